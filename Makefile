@@ -1,0 +1,35 @@
+# Every target sets up what it needs, inside this folder: uv in .uv/, the project in .venv/.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+BIN := .venv/bin
+READY := .venv/.synced
+
+.PHONY: demo test lint format bench
+
+demo: $(READY)
+	$(BIN)/pawl demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: $(READY)
+	$(BIN)/python benchmarks/overhead.py
+
+$(READY): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --compile-bytecode --python $(PYTHON)
+	@touch $@
+
+# Debian's Python has no ensurepip without python3-venv, so fall back on a plain pip.
+.uv/bin/uv:
+	($(PYTHON) -m venv .uv && .uv/bin/pip install --quiet uv) || \
+	  (rm -rf .uv && $(PYTHON) -m pip install --quiet --target .uv uv)

@@ -1,0 +1,1 @@
+"""What every other package shares: messages, events, budgets, statuses, errors and redaction."""

@@ -1,0 +1,44 @@
+"""What a run may spend, and what it has spent."""
+
+from dataclasses import dataclass, field
+
+from pawl.core.status import Stop
+from pawl.core.usage import Usage
+
+
+@dataclass
+class Budget:
+    """A limit of None is no limit. Zero is a limit like any other."""
+
+    max_steps: int | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_seconds: float | None = None
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    #: The calls that had a price. It still grows after one without has made the total unknown.
+    known_cost: float = 0.0
+
+    def charge(self, usage: Usage, *, step: bool) -> None:
+        self.steps += step
+        self.usage += usage
+        self.known_cost += usage.cost_usd or 0.0
+
+    def check_step(self, prompt_tokens: int) -> None:
+        """Stops the run unless there is room for one more step with a prompt of this size."""
+        if self.max_steps is not None and self.steps >= self.max_steps:
+            raise Stop("max_steps", f"Reached the limit of {self.max_steps:,} (--max-steps).")
+        self.check_spend(prompt_tokens)
+
+    def check_spend(self, prompt_tokens: int = 0) -> None:
+        spent = self.usage.total_tokens
+        if self.max_tokens is not None and spent + prompt_tokens >= self.max_tokens:
+            raise Stop(
+                "max_tokens",
+                f"Used {spent:,} of {self.max_tokens:,} tokens (--max-tokens), "
+                "which leaves no room for another call.",
+            )
+        if self.max_cost is not None and self.known_cost >= self.max_cost:
+            raise Stop(
+                "max_cost", f"Spent ${self.known_cost:.4f} of ${self.max_cost:g} (--max-cost)."
+            )

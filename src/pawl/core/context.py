@@ -1,0 +1,38 @@
+"""Who a run works for, what it may do, and what it may spend."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pawl.core.budget import Budget
+from pawl.core.errors import UsageError
+
+_MAX_TENANT_LENGTH = 200
+
+
+class Permission(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    EXECUTE = "execute"
+    NETWORK = "network"
+
+
+@dataclass(frozen=True)
+class RunContext:
+    tenant: str
+    #: What the run may do without asking.
+    granted: frozenset[Permission]
+    #: What it may do each time that a person agrees.
+    on_approval: frozenset[Permission]
+    budget: Budget
+
+    def allows(self, permission: Permission) -> bool:
+        return permission in self.granted or permission in self.on_approval
+
+
+def checked_tenant(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > _MAX_TENANT_LENGTH:
+        raise UsageError(
+            f"{name[:40]!r} cannot be a tenant's name. "
+            f"Use 1 to {_MAX_TENANT_LENGTH} printable characters."
+        )
+    return name

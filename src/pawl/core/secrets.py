@@ -1,0 +1,97 @@
+"""Keeping secrets out of logs and child processes.
+
+A secret is either known, because the environment holds it, or recognised by its shape.
+"""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+MASK = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|$)"
+    r"|(?:^|_)(?:AUTH|AUTHORIZATION|COOKIE|DSN|PASS|PAT)(?:_|$)|_PWD$",
+    re.IGNORECASE,
+)
+
+# Masking a value such as `true`, `ollama` or `postgres` would garble ordinary text.
+_ORDINARY_VALUE = re.compile(r".{0,7}|[A-Za-z]{1,11}|[\d.]{1,11}|~?/[\w.-]+/[\w./-]*", re.DOTALL)
+
+# Each shape comes with the strings that a match must contain, which are far quicker to look for.
+_SHAPES = [
+    (hints, re.compile(pattern))
+    for hints, pattern in [
+        (("://",), r"(?P<keep>://[^\s/:@\"'<>]{0,200}:)(?![$<{*%\[])[^\s/\"'<>]{1,200}(?=@)"),
+        (("sk-", "_live_"), r"(?P<keep>)\b(?:sk-(?=[\w-]{0,80}\d)|[sr]k_live_)[\w-]{20,}"),
+        (("cpk_",), r"(?P<keep>)\bcpk_[\w.]{20,}"),
+        (("_",), r"(?P<keep>)\b(?:gh[pousr]_|github_pat_|hf_|npm_)[A-Za-z0-9]{22}\w{8,}"),
+        (("glpat-", "xox"), r"(?P<keep>)\b(?:glpat|xox[abprs])-[\w-]{16,}"),
+        (("AKIA", "ASIA", "AIza"), r"(?P<keep>)\b(?:A[KS]IA[0-9A-Z]{16}\b|AIza[\w-]{35})"),
+        ((".eyJ",), r"(?P<keep>)(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
+        (
+            ("uthorization", "UTHORIZATION"),
+            r"(?i)(?P<keep>authorization[\"']?: ?[\"']?(?:bearer|basic|token) )[\w.~+/=-]{12,}",
+        ),
+        (
+            ("PRIVATE KEY-----",),
+            r"(?P<keep>-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:[\w\s+/=:,\\]|-(?!-)){40,}",
+        ),
+    ]
+]
+
+
+def mask_shapes(text: str) -> str:
+    """Masks keys, tokens, private keys and the passwords in URLs."""
+    for hints, shape in _SHAPES:
+        for hint in hints:
+            if hint in text:
+                text = shape.sub(rf"\g<keep>{MASK}", text)
+                break
+    return text
+
+
+class Secrets:
+    """The secrets that this process knows."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+        stripped = {value.strip() for value in (*named, *values)}
+        self.values = sorted(
+            (value for value in stripped if not _ORDINARY_VALUE.fullmatch(value)),
+            key=len,
+            reverse=True,
+        )
+
+    def mask_known(self, text: str) -> str:
+        for value in self.values:
+            text = text.replace(value, MASK)
+        return text
+
+    def mask(self, text: str) -> str:
+        return mask_shapes(self.mask_known(text))
+
+    def child_environment(self, passed: Collection[str] = ()) -> dict[str, str]:
+        """This process's environment without its secrets, except for the variables `passed`."""
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name in passed
+            or not (
+                _SECRET_NAME.search(name)
+                or name.startswith(("PAWL_", "GIT_CONFIG_"))
+                or self.mask(value) != value
+            )
+        }
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """A copy of a JSON value with `change` applied to each string in it."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_strings(change, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(change, item) for item in value]
+    return value

@@ -1,0 +1,115 @@
+"""The embedded store: one SQLite file, shared by any number of threads and processes."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from pawl.core.errors import StoreError
+from pawl.db.migrations import MIGRATIONS
+
+Value = str | int | float | bytes | None
+
+FILE_NAME = "pawl.db"
+_BUSY_SECONDS = 30
+
+_FIXES: dict[type[Exception], str] = {
+    apsw.FullError: "Free some disk space.",
+    apsw.BusyError: "Another program holds it. Try again when that has finished.",
+    apsw.CorruptError: "Restore it from a backup, or move it aside to start afresh.",
+    apsw.NotADBError: "Restore it from a backup, or move it aside to start afresh.",
+}
+
+
+class Database:
+    """Each thread gets a connection of its own, and the first one creates the store."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self._local = threading.local()
+
+    def execute(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
+        """Runs one statement, which commits at once unless a transaction is open."""
+        try:
+            connection = getattr(self._local, "connection", None) or self._connect()
+            return list(connection.execute(sql, values))
+        except (apsw.Error, OSError) as error:
+            fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
+            raise StoreError(f"Cannot use the store {self.path}: {error}. {fix}") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # A plain BEGIN fails, without waiting, if another writer commits after our first read.
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            if self._local.connection.in_transaction:
+                self.execute("ROLLBACK")
+
+    def erase_deleted(self) -> None:
+        """Clears deleted rows out of the write-ahead log. `secure_delete` covers the main file."""
+        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        # Other threads' connections close as the last reference to them goes.
+        local, self._local = self._local, threading.local()
+        if connection := getattr(local, "connection", None):
+            connection.close()
+
+    def _connect(self) -> apsw.Connection:
+        if not self.path.exists():
+            self._create()
+        connection = self._local.connection = apsw.Connection(str(self.path))
+        try:
+            connection.set_busy_timeout(_BUSY_SECONDS * 1000)
+            version = self._version()
+            _switch_to_wal(connection)
+            # In WAL mode NORMAL loses nothing to a kill. A power cut may lose the last commits.
+            connection.execute("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON").fetchall()
+            if version < len(MIGRATIONS):
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+        return connection
+
+    def _create(self) -> None:
+        if not self.folder.exists():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.folder / ".gitignore").write_text("*\n")
+        self.path.touch(mode=0o600)
+
+    def _version(self) -> int:
+        version: int = self.execute("PRAGMA user_version")[0][0]
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"The store {self.path} has format {version}, from a newer pawl; "
+                f"this one reads up to format {len(MIGRATIONS)}. Upgrade pawl."
+            )
+        return version
+
+    def _migrate(self) -> None:
+        with self.transaction():
+            for migration in MIGRATIONS[self._version() :]:
+                self.execute(migration)
+            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _switch_to_wal(connection: apsw.Connection) -> None:
+    """This pragma ignores the busy timeout when processes race to create a store."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.pragma("journal_mode", "wal")
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

@@ -1,0 +1,34 @@
+"""Files of JSON records: one a line, one after another, or in one array."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import UsageError
+from pawl.formats.text import read_text
+
+_MAX_BYTES = 256_000_000
+_GAP = re.compile(r"[\s\ufeff]*")
+
+
+def read_records(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each record, after the words that say where it is in the file."""
+    text = read_text(path, _MAX_BYTES)
+    decoder = json.JSONDecoder()
+    end = counted = 0
+    line = 1
+    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
+        line += text.count("\n", counted, start)
+        counted = start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise UsageError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
+        except (RecursionError, ValueError) as error:
+            raise UsageError(f"{path}, line {line}: too deeply nested or too large.") from error
+        if isinstance(value, list):
+            yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
