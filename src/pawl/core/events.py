@@ -34,7 +34,7 @@ class Event:
 
     @staticmethod
     def from_dict(data: Json) -> "Event":
-        values = {key: _FIELDS[key](v) if key in _FIELDS else v for key, v in data.items()}
+        values: Json = {key: _FIELDS[key](v) if key in _FIELDS else v for key, v in data.items()}
         return _BY_TYPE[values.pop("type")](**values)
 
 

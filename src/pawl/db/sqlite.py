@@ -1,5 +1,6 @@
 """The embedded store: one SQLite file, shared by any number of threads and processes."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -41,6 +42,13 @@ class Database:
         except (apsw.Error, OSError) as error:
             fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
             raise StoreError(f"Cannot use the store {self.path}: {error}. {fix}") from error
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
+    def open(self) -> None:
+        """Creates the store, or brings it up to date, if that has not happened yet."""
+        self.execute("SELECT 1")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -1,0 +1,80 @@
+"""Finding the project, its git directories and its store."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pawl.core.errors import UsageError
+
+CONFIG_NAME = "pawl.toml"
+_LOCAL_STORE = ".pawl"
+
+
+@dataclass(frozen=True)
+class Repository:
+    worktree: Path
+    #: This worktree's own git directory, and the one that all worktrees share.
+    git_dir: Path
+    common_dir: Path
+
+
+def find_project(given: str | os.PathLike[str] | None = None) -> Path:
+    if named := given or os.environ.get("PAWL_PROJECT"):
+        project = absolute(named)
+        if not os.path.isdir(project):
+            raise UsageError(f"The project {project} is not a folder. Check --project.")
+        return project
+    here = absolute(".")
+    candidates = _upward(here)
+    if not candidates:
+        raise UsageError(
+            f"pawl does not take {here} for a project unless told to. "
+            "Change to the project's folder, or name it with --project or PAWL_PROJECT."
+        )
+    marked = (
+        folder
+        for folder in candidates
+        if any(os.path.exists(folder / mark) for mark in (".git", _LOCAL_STORE))
+    )
+    return next(marked, here)
+
+
+def find_repository(project: Path) -> Repository | None:
+    """Reads git's own pointer files, so it needs no git and starts no program."""
+    for folder in (project, *_upward(project)):
+        git_dir = folder / ".git"
+        if os.path.isfile(git_dir):
+            git_dir = _follow(git_dir, "gitdir:")
+        if os.path.isfile(git_dir / "HEAD"):
+            pointer = git_dir / "commondir"
+            common_dir = _follow(pointer) if pointer.is_file() else git_dir
+            return Repository(folder, git_dir.resolve(), common_dir.resolve())
+    return None
+
+
+def default_store(project: Path) -> Path:
+    repository = find_repository(project)
+    return repository.common_dir / "pawl" if repository else project / _LOCAL_STORE
+
+
+def user_config_folder() -> Path:
+    return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "pawl"
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(os.path.realpath(os.path.expanduser(path)))
+    except FileNotFoundError as error:
+        raise UsageError("The current folder no longer exists. Change to another.") from error
+
+
+def _upward(start: Path) -> list[Path]:
+    """`start` and the folders above it, short of the home folder and the root."""
+    folders = [start, *start.parents][:-1]
+    home = absolute("~")
+    return folders[: folders.index(home)] if home in folders else folders
+
+
+def _follow(pointer: Path, prefix: str = "") -> Path:
+    target = os.fsdecode(pointer.read_bytes()).removeprefix(prefix).strip()
+    return pointer.parent / target

@@ -1,0 +1,55 @@
+"""Listing the files that make up a project."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pawl.sandbox.git import run_git
+from pawl.sandbox.territory import Territory
+
+#: What tools make for themselves. Projects often fail to tell git to ignore these.
+BY_PRODUCTS = frozenset(
+    {
+        ".git",
+        ".hypothesis",
+        ".mypy_cache",
+        ".pawl",
+        ".pytest_cache",
+        ".ruff_cache",
+        ".tox",
+        ".venv",
+        "__pycache__",
+        "node_modules",
+    }
+)
+
+
+def list_files(top: Path, territory: Territory) -> Iterator[str]:
+    """The files below `top`, relative to it, except for those that git ignores."""
+    listed = run_git(territory.project, "-C", str(top), "ls-files", "-zco", "--exclude-standard")
+    if not listed:
+        yield from walk_files(top, territory)
+        return
+    for name in sorted(set(os.fsdecode(listed).split("\0")) - {""}):
+        path = f"{top}/{name}"
+        if not BY_PRODUCTS.isdisjoint(name.split("/")) or territory.is_hidden(path):
+            continue
+        if os.path.isdir(path) and not os.path.islink(path):  # A repository within this one.
+            yield from (os.path.join(name, inner) for inner in walk_files(Path(path), territory))
+        else:
+            yield name
+
+
+def walk_files(top: Path, territory: Territory) -> Iterator[str]:
+    """The files below `top`, whatever git thinks of them. A link counts as a file."""
+    for folder, subfolders, files in os.walk(top):
+        links = [name for name in subfolders if os.path.islink(f"{folder}/{name}")]
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if name not in BY_PRODUCTS and not territory.is_hidden(f"{folder}/{name}")
+        )
+        prefix = "" if folder == str(top) else f"{os.path.relpath(folder, top)}/"
+        for name in sorted(files + links):
+            if name != ".git" and not territory.is_hidden(f"{folder}/{name}"):
+                yield prefix + name

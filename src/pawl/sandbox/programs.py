@@ -1,0 +1,18 @@
+"""Finding the programs that pawl itself runs, outside the sandbox."""
+
+import os
+import shutil
+from pathlib import Path
+
+from pawl.core.project import absolute
+
+
+def find_program(name: str, project: Path) -> str | None:
+    """Skips the project's own folders on PATH, where a command could plant a program."""
+    entries = [
+        entry
+        for entry in os.get_exec_path()
+        if os.path.isabs(entry)
+        and (project.parent == project or not absolute(entry).is_relative_to(project))
+    ]
+    return shutil.which(name, path=os.pathsep.join(entries))

@@ -1,0 +1,141 @@
+"""The program that starts a run's commands and ends whatever they leave behind.
+
+It is the first process in the sandbox, where only the standard library is in reach. For each
+command pawl sends two descriptors over the control socket: a channel, which carries the request
+in and the exit code out, and the pipe for the output. Closing a channel kills its command.
+Closing the control socket kills everything, so even a pawl that is killed leaves nothing running.
+"""
+
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+
+_MARK = "PAWL_JOB"
+_KILL_ROUNDS = 20
+
+
+class Supervisor:
+    def __init__(self, control: socket.socket) -> None:
+        self.control = control
+        self.name = os.urandom(8).hex()
+        self.started = 0
+        #: Each running command's channel and mark, by its process id, which is also its group's.
+        self.running: dict[int, tuple[socket.socket, str]] = {}
+        self.groups: set[int] = set()
+
+    def serve(self) -> None:
+        woken, waker = socket.socketpair()
+        waker.setblocking(False)
+        signal.set_wakeup_fd(waker.fileno())
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGINT, lambda *_: None)
+        self.control.sendall(b"!")
+        while True:
+            channels = [channel for channel, _ in self.running.values()]
+            patience = 1 if self.groups else None
+            ready = select.select([self.control, woken, *channels], [], [], patience)[0]
+            for pid, (channel, mark) in self.running.items():
+                if channel in ready:
+                    kill({pid}, mark)
+            if woken in ready:
+                woken.recv(4096)
+            self.reap()
+            if self.control in ready:
+                descriptors = socket.recv_fds(self.control, 1, 2)[1]
+                if not descriptors:
+                    return
+                self.start(socket.socket(fileno=descriptors[0]), descriptors[1])
+
+    def start(self, channel: socket.socket, output: int) -> None:
+        channel.set_inheritable(False)
+        os.set_inheritable(output, False)
+        self.started += 1
+        mark = f"{self.name}.{self.started}."
+        try:
+            with channel.makefile("rb") as request:
+                argv, environment = marshal.load(request)
+            pid = os.posix_spawn(
+                argv[0],
+                argv,
+                {**environment, _MARK: mark},
+                file_actions=[(os.POSIX_SPAWN_DUP2, output, target) for target in (1, 2)],
+                setsid=True,
+                setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
+            )
+        except (OSError, ValueError) as error:
+            os.write(output, f"The command cannot start: {error}\n".encode())
+            report(channel, 126)
+        else:
+            self.running[pid] = (channel, mark)
+            self.groups.add(pid)
+        finally:
+            os.close(output)
+
+    def reap(self) -> None:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                break
+            if not pid:
+                break
+            if pid in self.running:
+                code = os.waitstatus_to_exitcode(status)
+                report(self.running.pop(pid)[0], code if code >= 0 else 128 - code)
+        # The id of a group that has emptied may go to a stranger, so it is forgotten at once.
+        self.groups = {group for group in self.groups if send(-group, 0)}
+
+
+def report(channel: socket.socket, code: int) -> None:
+    with channel:
+        try:
+            channel.sendall(bytes([code]))
+        except OSError:
+            return
+
+
+def send(pid: int, number: int) -> bool:
+    try:
+        os.kill(pid, number)
+    except OSError:
+        return False
+    return True
+
+
+def kill(groups: set[int], mark: str) -> None:
+    """Kills the groups, then those processes that left them but still carry the mark."""
+    for group in groups:
+        send(-group, signal.SIGKILL)
+    entry = f"{_MARK}={mark}".encode()
+    for _ in range(_KILL_ROUNDS):
+        pids = os.listdir("/proc") if os.path.isdir("/proc") else []
+        marked = [int(pid) for pid in pids if pid.isdigit() and entry in environment_of(pid)]
+        if not marked:
+            return
+        for pid in marked:
+            send(pid, signal.SIGKILL)
+
+
+def environment_of(pid: str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/environ", "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def main() -> None:
+    control = socket.socket(fileno=int(sys.argv[1]))
+    control.set_inheritable(False)
+    supervisor = Supervisor(control)
+    try:
+        supervisor.serve()
+    finally:
+        kill(supervisor.groups, supervisor.name)
+
+
+if __name__ == "__main__":
+    main()

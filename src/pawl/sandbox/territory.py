@@ -1,0 +1,106 @@
+"""The paths that a run may not change or see. The sandbox and the file tools both obey these."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pawl.core.project import CONFIG_NAME, Repository, absolute, find_repository, user_config_folder
+from pawl.sandbox.git import read_config
+
+# The home folder is out of reach anyway. These stay so even if the project or a setting opens it.
+_CREDENTIALS = [
+    ".aws",
+    ".azure",
+    ".cache/huggingface/token",
+    ".cargo/credentials.toml",
+    ".config/gcloud",
+    ".config/gh",
+    ".docker",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".local/share/uv/credentials",
+    ".netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+]
+_GIT_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
+_IDENTITY = {"user.name": "NAME", "user.email": "EMAIL"}
+
+
+@dataclass(frozen=True)
+class Territory:
+    project: Path
+    #: The run's own long outputs. They lie in the store, and are readable all the same.
+    output: Path
+    #: None unless the project is a whole worktree.
+    repository: Repository | None
+    #: What decides which programs run later, outside the sandbox. It is read-only.
+    guarded: tuple[Path, ...]
+    hidden: tuple[Path, ...]
+    #: The variables that let a command commit without the user's git config.
+    git_identity: dict[str, str]
+
+    def is_output(self, real: str) -> bool:
+        return _key(real).startswith(_key(self.output))
+
+    def is_hidden(self, real: str) -> bool:
+        return _key(real).startswith(self._hidden_keys) and not self.is_output(real)
+
+    def is_guarded(self, real: str) -> bool:
+        in_git = "/.git/" in _key(real.removeprefix(str(self.project)))
+        return in_git or _key(real).startswith(tuple(map(_key, self.guarded)))
+
+    @cached_property
+    def _hidden_keys(self) -> tuple[str, ...]:
+        return tuple(map(_key, self.hidden))
+
+
+def survey(project: Path, store: Path, output: Path) -> Territory:
+    repository = find_repository(project)
+    guarded = [project / CONFIG_NAME, absolute(project / CONFIG_NAME)]
+    identity = {}
+    if repository:
+        guarded += _git_controls(repository)
+        for origin, name, value in read_config(project, repository.worktree):
+            guarded.append(absolute(origin))
+            if name == "core.hookspath":
+                guarded.append(absolute(repository.worktree / os.path.expanduser(value)))
+            elif name.startswith("include") and name.endswith(".path"):
+                guarded.append(absolute(origin.parent / os.path.expanduser(value)))
+            elif name in _IDENTITY:
+                for role in ("AUTHOR", "COMMITTER"):
+                    identity[f"GIT_{role}_{_IDENTITY[name]}"] = value
+    hidden = [store, user_config_folder(), *(absolute(f"~/{name}") for name in _CREDENTIALS)]
+    return Territory(
+        project,
+        output,
+        repository if repository and repository.worktree == project else None,
+        tuple(path for path in dict.fromkeys(guarded) if not project.is_relative_to(path)),
+        tuple(path for path in hidden if not project.is_relative_to(path)),
+        identity,
+    )
+
+
+def _key(path: Path | str) -> str:
+    """For prefix tests. On macOS `PAWL.toml` is `pawl.toml`, so case counts nowhere."""
+    return f"{path}/".casefold()
+
+
+def _git_controls(repository: Repository) -> list[Path]:
+    common = repository.common_dir
+    git_dirs = [common, *common.glob("worktrees/*")]
+    for folder, subfolders, files in os.walk(common / "modules"):
+        if "HEAD" in files:
+            git_dirs.append(Path(folder))
+            subfolders[:] = {"modules"}.intersection(subfolders)
+    controls = [git_dir / name for git_dir in git_dirs for name in _GIT_CONTROLS]
+    # A hook is often a link to a script in the worktree.
+    controls += [absolute(hook) for hook in common.glob("hooks/*") if hook.is_symlink()]
+    if (pointer := repository.worktree / ".git").is_file():
+        controls.append(pointer)
+    return [*controls, *map(absolute, controls)]

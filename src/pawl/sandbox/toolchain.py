@@ -1,0 +1,91 @@
+"""Finding the installed programs, and what they need, without opening the folders around them."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pawl.core.project import absolute
+
+SYSTEM = [Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")]
+
+# /etc also holds passwords and keys, so only what programs need to start is taken from it.
+_ETC = """
+    alternatives ca-certificates ca-certificates.conf crypto-policies debian_version fonts gai.conf
+    group host.conf hostname hosts java* ld.so.cache ld.so.conf ld.so.conf.d locale.alias localtime
+    magic maven/m2.conf maven/logging mime.types nsswitch.conf os-release passwd perl php
+    pki/ca-trust pki/tls/cert.pem pki/tls/certs protocols python3* R resolv.conf services
+    ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo texmf timezone
+"""
+
+# The parts of an installation that lie beside its `bin`, and of the usual version managers.
+_PARTS = """
+    bin sbin shims lib lib64 libexec include share ssl conf pyvenv.cfg conda-meta Cellar opt
+    versions version plugins pyenv.d rbenv.d installs registry
+"""
+_HOME_PARTS = """
+    .local/lib .local/pipx/venvs .local/share/pipx/venvs .local/share/uv/python
+    .local/share/uv/tools .local/share/mise .rustup .tool-versions go/pkg/mod
+"""
+_MAX_LINKS = 16
+
+
+def project_environment(project: Path) -> Path | None:
+    """The project's own virtual environment, if it has one."""
+    folders = (project / name for name in (".venv", "venv"))
+    return next((folder for folder in folders if (folder / "pyvenv.cfg").is_file()), None)
+
+
+def find_toolchain(project: Path, search_path: str, programs: Iterable[Path] = ()) -> list[Path]:
+    """What must be readable for the programs on `search_path`, and `programs`, to run."""
+    home = absolute("~")
+    bins = [Path(entry) for entry in search_path.split(os.pathsep) if os.path.isabs(entry)]
+    bins += [Path(sys.prefix, "bin"), Path(sys.base_prefix, "bin")]
+    bins += [program.parent for program in programs if program.parent.name == "bin"]
+    found = [path for pattern in _ETC.split() for path in Path("/etc").glob(pattern)]
+    found += [home / part for part in _HOME_PARTS.split()]
+    found += programs
+    seen: set[Path] = set()
+    while bins:
+        folder = bins.pop()
+        if folder in seen or home.is_relative_to(folder) or not os.path.isdir(folder):
+            continue
+        seen.add(folder)
+        real = absolute(folder)
+        if not any(real.is_relative_to(system) for system in SYSTEM):
+            found += _installation(folder, home)
+            bins += _linked_bins(folder, only_python=real.is_relative_to(project))
+        elif folder.is_relative_to("/usr/local"):
+            bins += _linked_bins(folder, only_python=False)
+        bins.append(real)
+    found = [path for path in found if os.path.exists(path)]
+    # A link in the project is the project's to choose, so it opens nothing by itself.
+    return [path for path in found if not path.is_relative_to(project)]
+
+
+def _installation(folder: Path, home: Path) -> list[Path]:
+    prefix = folder.parent
+    if folder.name not in ("bin", "shims") or home.is_relative_to(prefix):
+        return [folder]
+    if prefix == home / ".local":
+        return [folder]
+    if (prefix / "pkg" / "tool").is_dir():  # Go compiles its standard library from source.
+        return [prefix]
+    return [prefix / part for part in _PARTS.split()]
+
+
+def _linked_bins(folder: Path, *, only_python: bool) -> Iterator[Path]:
+    """The `bin` folders that the links in this one lead through."""
+    try:
+        links = [Path(entry) for entry in os.scandir(folder) if entry.is_symlink()]
+    except OSError:
+        return
+    for link in links:
+        if only_python and not link.name.startswith("python"):
+            continue
+        for _ in range(_MAX_LINKS):
+            if not os.path.islink(link):
+                break
+            link = Path(os.path.normpath(link.parent / link.readlink()))
+            if link.parent.name == "bin" and os.access(link, os.X_OK):
+                yield link.parent
