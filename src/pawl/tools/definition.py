@@ -1,0 +1,114 @@
+"""Making a tool of a typed function."""
+
+import inspect
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_type_hints, overload
+
+import pydantic
+
+from pawl.core.context import Permission
+from pawl.core.errors import ToolError, UsageError
+from pawl.core.messages import Json, ToolSchema
+from pawl.core.threads import in_thread
+
+Function = Callable[..., Any]
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(frozen=True)
+class Tool:
+    schema: ToolSchema
+    function: Function
+    permission: Permission
+    parameters: type[pydantic.BaseModel]
+    #: What a call with these arguments needs beyond `permission`.
+    also_needs: Callable[[Json], set[Permission]] = lambda arguments: set()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    @property
+    def name(self) -> str:
+        return self.schema.name
+
+    def validate(self, arguments: Json) -> Json:
+        """The arguments as the function takes them."""
+        try:
+            values = self.parameters.model_validate(arguments)
+        except pydantic.ValidationError as error:
+            faults = "; ".join(
+                f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()
+            )
+            names = ", ".join(self.schema.parameters["properties"]) or "no arguments"
+            raise ToolError(f"Invalid arguments ({faults}). {self.name} takes {names}.") from error
+        return {name.removeprefix("p_"): value for name, value in values}
+
+    async def invoke(self, values: Json) -> str:
+        call = partial(self.function, **values)
+        result = call() if inspect.iscoroutinefunction(self.function) else await in_thread(call)
+        if inspect.isawaitable(result):
+            result = await result
+        if isinstance(result, str):
+            return result
+        return "Done." if result is None else json.dumps(result, default=_plain, ensure_ascii=False)
+
+
+@overload
+def tool(function: Function, /) -> Tool: ...
+@overload
+def tool(*, name: str | None = None, read_only: bool = False) -> Callable[[Function], Tool]: ...
+def tool(
+    function: Function | None = None, /, *, name: str | None = None, read_only: bool = False
+) -> Tool | Callable[[Function], Tool]:
+    """Makes a tool of a function, plain or async. The model reads its docstring and its types.
+
+    A tool counts as a write, and so needs approval, unless it is declared `read_only`.
+    """
+    permission = Permission.READ if read_only else Permission.WRITE
+    if function is None:
+        return partial(define, permission=permission, name=name)
+    return define(function, permission, name)
+
+
+def define(function: Function, permission: Permission, name: str | None = None) -> Tool:
+    name = name or str(getattr(function, "__name__", ""))
+    if not _VALID_NAME.fullmatch(name):
+        raise UsageError(f"{name!r} cannot name a tool. Use up to 64 letters, digits, _ and -.")
+    try:
+        config = pydantic.ConfigDict(extra="forbid")
+        parameters = pydantic.create_model(name, __config__=config, **_fields(name, function))
+        schema = _without_titles(parameters.model_json_schema())
+    except (NameError, pydantic.PydanticUserError) as error:
+        reason = str(error).splitlines()[0]
+        raise UsageError(f"The tool {name} has a type that JSON cannot carry: {reason}") from error
+    description = " ".join((inspect.getdoc(function) or name).split())
+    return Tool(ToolSchema(name, description, schema), function, permission, parameters)
+
+
+def _fields(name: str, function: Function) -> dict[str, Any]:
+    """A prefix keeps parameters such as `json` and `schema` clear of pydantic's own names."""
+    hints = get_type_hints(function, include_extras=True)
+    fields = {}
+    for key, parameter in inspect.signature(function).parameters.items():
+        named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        if not named or key not in hints:
+            raise UsageError(f"The tool {name} needs `{key}` to be a named parameter with a type.")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[f"p_{key}"] = (hints[key], pydantic.Field(default, alias=key))
+    return fields
+
+
+def _without_titles(schema: Json) -> Json:
+    """Titles repeat the names, and would cost tokens on every call."""
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)
+    return schema
+
+
+def _plain(value: object) -> object:
+    return pydantic.TypeAdapter(Any).dump_python(value, mode="json", fallback=str)

@@ -1,0 +1,132 @@
+"""The layers around every tool call.
+
+A call meets the guardrail, then the budget, and is executed. On its way back an exception is
+wrapped, and the result is traced. Each layer takes the call and the rest of the stack.
+"""
+
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pawl.core.context import Permission, RunContext
+from pawl.core.errors import StoreError, ToolError
+from pawl.core.events import Emit, ToolFinished, ToolStarted
+from pawl.core.messages import Json
+from pawl.core.status import Stop
+from pawl.core.text import clip
+from pawl.tools.definition import Tool
+
+
+@dataclass(frozen=True)
+class Approval:
+    """What a person is asked to agree to."""
+
+    tool: str
+    arguments: Json
+    permissions: frozenset[Permission]
+
+
+Approver = Callable[[Approval], Awaitable[bool]]
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    arguments: Json
+    tool: Tool
+    context: RunContext
+    approve: Approver
+    emit: Emit
+    #: About how many characters of output the model has room for.
+    room: int
+
+
+@dataclass(frozen=True)
+class Result:
+    output: str
+    is_error: bool = False
+    traceback: str | None = None
+
+
+Handler = Callable[[Call], Awaitable[Result]]
+Layer = Callable[[Call, Handler], Awaitable[Result]]
+
+_HINTS: list[tuple[type[Exception] | tuple[type[Exception], ...], str]] = [
+    (FileNotFoundError, "Check the path."),
+    (PermissionError, "That is not allowed. Find another way."),
+    ((TimeoutError, ConnectionError), "This may pass. Try once more, then find another way."),
+    ((LookupError, TypeError, ValueError), "Check the arguments, and try again."),
+    (Exception, "Try other arguments, or another way."),
+]
+
+
+async def guardrail(call: Call, proceed: Handler) -> Result:
+    needed = {call.tool.permission, *call.tool.also_needs(call.tool.validate(call.arguments))}
+    if refused := sorted(need for need in needed if not call.context.allows(need)):
+        raise ToolError(f"This run has no {refused[0]} permission. Do without it.")
+    missing = frozenset(needed - call.context.granted)
+    if missing and not await call.approve(Approval(call.name, call.arguments, missing)):
+        raise ToolError("The user declined this call. Do not try to get the same effect otherwise.")
+    return await proceed(call)
+
+
+async def budget(call: Call, proceed: Handler) -> Result:
+    call.context.budget.check_spend()
+    return await proceed(call)
+
+
+async def execute(call: Call) -> Result:
+    return Result(await call.tool.invoke(call.tool.validate(call.arguments)))
+
+
+async def error_wrap(call: Call, proceed: Handler) -> Result:
+    try:
+        return await proceed(call)
+    except ToolError as error:
+        return Result(str(error), is_error=True)
+    except (Stop, StoreError):
+        raise
+    except Exception as error:  # noqa: BLE001 - the log keeps it, and the model hears its kind
+        hint = next(hint for kinds, hint in _HINTS if isinstance(error, kinds))
+        output = f"{call.name} failed with {type(error).__name__}. {hint}"
+        return Result(output, is_error=True, traceback=traceback.format_exc())
+
+
+async def trace(call: Call, proceed: Handler) -> Result:
+    call.emit(ToolStarted(call_id=call.id, name=call.name, arguments=call.arguments))
+    result = await proceed(call)
+    call.emit(finished(call.id, call.name, result, call.room))
+    return result
+
+
+def finished(call_id: str, name: str, result: Result, room: int) -> ToolFinished:
+    # The built-in tools cut their own output, and need a margin for the notes that say so.
+    output = clip(result.output, room + 1000)
+    return ToolFinished(
+        call_id=call_id,
+        name=name,
+        output=output,
+        is_error=result.is_error,
+        traceback=result.traceback,
+    )
+
+
+@dataclass(frozen=True)
+class Middleware:
+    guardrail: Layer = guardrail
+    budget: Layer = budget
+    execute: Handler = execute
+    error_wrap: Layer = error_wrap
+    trace: Layer = trace
+
+    def handler(self) -> Handler:
+        handler = self.execute
+        for layer in (self.budget, self.guardrail, self.error_wrap, self.trace):
+            handler = partial(_through, layer, handler)
+        return handler
+
+
+def _through(layer: Layer, proceed: Handler, call: Call) -> Awaitable[Result]:
+    return layer(call, proceed)

@@ -1,0 +1,104 @@
+"""Running a turn's tool calls."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from pawl.core.context import Permission, RunContext
+from pawl.core.errors import UsageError
+from pawl.core.events import Emit, Event, ToolFinished
+from pawl.core.messages import ToolCall
+from pawl.core.text import clip
+from pawl.tools.definition import Tool
+from pawl.tools.middleware import Approver, Call, Middleware, Result, finished
+
+_MAX_READS_AT_ONCE = 8
+
+
+class Toolbox:
+    def __init__(
+        self,
+        tools: Sequence[Tool],
+        middleware: Middleware,
+        context: RunContext,
+        approve: Approver,
+        room: Callable[[], int],
+    ) -> None:
+        self._tools: dict[str, Tool] = {}
+        for tool in tools:
+            if self._tools.setdefault(tool.name, tool) is not tool:
+                raise UsageError(f"Two tools are named {tool.name}. Rename one.")
+        self.schemas = tuple(tool.schema for tool in tools if context.allows(tool.permission))
+        self._handler = middleware.handler()
+        self._context = context
+        self._approve = approve
+        self._room = room
+        self._slots = asyncio.Semaphore(_MAX_READS_AT_ONCE)
+
+    async def run(self, calls: Sequence[ToolCall], emit: Emit) -> list[Result]:
+        """Reads that stand next to each other run together. Everything else keeps its order."""
+        results: list[Result] = []
+        for reading, group in groupby(calls, self._only_reads):
+            neighbours = list(group)
+            if reading and len(neighbours) > 1:
+                results += await self._run_together(neighbours, emit)
+            else:
+                results += [await self._run_one(call, emit) for call in neighbours]
+        return results
+
+    def _only_reads(self, call: ToolCall) -> bool:
+        return call.name in self._tools and self._tools[call.name].permission == Permission.READ
+
+    async def _run_together(self, calls: Sequence[ToolCall], emit: Emit) -> list[Result]:
+        async def in_turn(call: ToolCall) -> Result:
+            async with self._slots:
+                return await self._run_one(call, emit)
+
+        tasks = [asyncio.create_task(in_turn(call)) for call in calls]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run_one(self, call: ToolCall, emit: Emit) -> Result:
+        answered = False
+
+        def watch(event: Event) -> None:
+            nonlocal answered
+            answered |= isinstance(event, ToolFinished)
+            emit(event)
+
+        room = self._room()
+        if fault := self._fault(call):
+            result = Result(fault, is_error=True)
+        else:
+            tool = self._tools[call.name]
+            result = await self._handler(
+                Call(
+                    call.id,
+                    call.name,
+                    call.arguments,
+                    tool,
+                    self._context,
+                    self._approve,
+                    watch,
+                    room,
+                )
+            )
+        # Every call needs its result in the history, also if a user's trace layer keeps quiet.
+        if not answered:
+            emit(finished(call.id, call.name, result, room))
+        return result
+
+    def _fault(self, call: ToolCall) -> str | None:
+        if call.name not in self._tools:
+            names = ", ".join(schema.name for schema in self.schemas)
+            return f"Unknown tool {call.name[:100]!r}. The tools are {names}."
+        if call.malformed is not None:
+            return (
+                "The arguments are not a valid JSON object, so nothing ran. "
+                f"Send the call again. You sent: {clip(call.malformed, 300)}"
+            )
+        return None
