@@ -1,0 +1,110 @@
+"""One attempt at a model over HTTP."""
+
+import asyncio
+import json
+import ssl
+from contextlib import suppress
+
+import httpx2
+
+from pawl.core.errors import UsageError
+from pawl.core.text import one_line
+from pawl.models.anthropic import AnthropicMessages
+from pawl.models.chat_completions import ChatCompletions
+from pawl.models.exchange import Answer, OnText, Request
+from pawl.models.failures import ModelError, refusal
+from pawl.models.route import PROVIDERS, Route
+from pawl.models.wire import Reader, Wire
+
+_CONNECT_SECONDS = 15
+_LINGER_SECONDS = 1
+_MAX_EVENT_BYTES = 64_000_000
+#: What a reply of the wrong shape raises as it is read.
+_WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+class HttpModel:
+    def __init__(self, route: Route) -> None:
+        self.route = route
+        anthropic = PROVIDERS[route.provider].api == "anthropic"
+        self._wire: Wire = AnthropicMessages(route) if anthropic else ChatCompletions(route)
+        self._headers = {"content-type": "application/json", **self._wire.headers}
+        self._client: httpx2.AsyncClient | None = None
+        try:
+            self._url = httpx2.URL(route.base_url + self._wire.path)
+        except httpx2.InvalidURL as error:
+            raise UsageError(f"{route.base_url!r} is not a base URL: {error}.") from error
+
+    async def answer(self, role: str, request: Request, on_text: OnText) -> Answer:
+        client = self._client = self._client or self._connect()
+        reader = self._wire.reader()
+        body = self._wire.body(request)
+        try:
+            async with client.stream("POST", self._url, content=body) as response:
+                await self._read(response, reader, on_text)
+            return reader.answer()
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise ModelError(
+                f"Cannot reach {self.route.base_url} ({_reason(error)}). "
+                "Check that the server is up, and --base-url.",
+                "unreachable",
+            ) from error
+        except httpx2.HTTPError as error:
+            raise ModelError(f"The connection failed ({_reason(error)}).", "passing") from error
+        except _WRONG_SHAPE as error:
+            raise ModelError(f"The reply is garbled ({_reason(error)}).", "passing") from error
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
+    def _connect(self) -> httpx2.AsyncClient:
+        # Loading the certificates is a good part of start-up, and plain HTTP has no use for them.
+        plain = self._url.scheme == "http" and self.route.is_local
+        try:
+            return httpx2.AsyncClient(
+                headers=self._headers,
+                timeout=httpx2.Timeout(self.route.timeout, connect=_CONNECT_SECONDS),
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
+                trust_env=not plain,
+            )
+        except (OSError, ValueError, ImportError) as error:
+            message = f"Check the proxy and certificate variables ({_reason(error)})."
+            raise ModelError(message, "lasting") from error
+
+    async def _read(self, response: httpx2.Response, reader: Reader, on_text: OnText) -> None:
+        kind = response.headers.get("content-type", "").lower()
+        if not response.is_success:
+            await response.aread()
+            raise self._with_fix(response)
+        if "html" in kind:
+            raise ModelError("The server sent a web page. The base URL ends in /v1.", "lasting")
+        if "json" in kind:
+            on_text(reader.feed_whole(json.loads(await response.aread())))
+            return
+        response.headers["content-type"] = "text/event-stream"  # Some servers mislabel it.
+        events = aiter(httpx2.EventSource(response, _MAX_EVENT_BYTES))
+        async for event in events:
+            if event.data.strip():
+                on_text(reader.feed(event.data))
+            if reader.ended:
+                break
+        # Only a response that was read to its end leaves the connection fit for the next call.
+        with suppress(TimeoutError, httpx2.HTTPError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                async for _ in events:
+                    pass
+
+    def _with_fix(self, response: httpx2.Response) -> ModelError:
+        error = refusal(response.status_code, response.text, response.headers)
+        if response.status_code in (401, 403):
+            fix = f"Check {self.route.key_variable or 'api_key_env in pawl.toml'}."
+        elif response.status_code == 404 or response.is_redirect:
+            fix = "Check the model's name, and that the base URL ends in /v1."
+        else:
+            return error
+        return ModelError(f"{str(error).rstrip('.')}. {fix}", "lasting")
+
+
+def _reason(error: Exception) -> str:
+    return one_line(str(error), 200) or type(error).__name__

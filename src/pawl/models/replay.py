@@ -1,0 +1,75 @@
+"""A model that plays a script: replies that were written by hand, or a recorded run."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import Finish, Json, ToolCall
+from pawl.formats.records import read_records
+from pawl.models.exchange import Answer, OnText, Request, read_call
+from pawl.models.failures import ModelError
+from pawl.models.route import Route
+
+_SHAPE = 'A reply is {"text": "...", "tool_calls": [{"name": "...", "arguments": {...}}]}.'
+_REPLY_KEYS = {"text", "content", "tool_calls"}
+_SHORT = ("cut", "refused")
+_OTHER_SPEAKERS = ("system", "developer", "user", "tool")
+
+
+class ReplayModel:
+    """`played` is how many replies of each role a resumed run has already had."""
+
+    def __init__(self, route: Route, played: Mapping[str, int]) -> None:
+        self.route = route
+        self._script = read_script(Path(route.model).expanduser())
+        self._played = Counter(played)
+
+    async def answer(self, role: str, request: Request, on_text: OnText) -> Answer:
+        replies = self._script.get(role, [])
+        if self._played[role] >= len(replies):
+            raise ModelError(f"The script has no more replies for the {role} role.", "lasting")
+        answer = replies[self._played[role]]
+        self._played[role] += 1
+        on_text(answer.text)
+        return answer
+
+    async def close(self) -> None:
+        return
+
+
+def read_script(path: Path) -> dict[str, list[Answer]]:
+    """Each role's replies, in order."""
+    script = defaultdict(list)
+    for place, found in read_records(path):
+        record = {"text": found} if isinstance(found, str) else found
+        if not isinstance(record, dict):
+            raise UsageError(f"{place}: this is not a reply. {_SHAPE}")
+        other_event = "run_id" in record and record.get("type") != "model.finished"
+        if other_event or record.get("role") in _OTHER_SPEAKERS:
+            continue
+        role = str(record.get("role") or "main")
+        script["main" if role == "assistant" else role].append(_answer(place, record))
+    if not script:
+        raise UsageError(f"{path} holds no replies. {_SHAPE}")
+    return dict(script)
+
+
+def _answer(place: str, record: Json) -> Answer:
+    text = record.get("text") or record.get("content") or ""
+    calls = record.get("tool_calls") or []
+    if _REPLY_KEYS.isdisjoint(record) or not isinstance(text, str) or not isinstance(calls, list):
+        raise UsageError(f"{place}: this is not a reply. {_SHAPE}")
+    finish: Finish = record["finish"] if record.get("finish") in _SHORT else "complete"
+    return Answer(text, tuple(_call(place, call) for call in calls), finish)
+
+
+def _call(place: str, call: Any) -> ToolCall:
+    body = call.get("function", call) if isinstance(call, dict) else None
+    if not isinstance(body, dict) or not isinstance(body.get("name"), str):
+        raise UsageError(f"{place}: a tool call has no name. {_SHAPE}")
+    arguments = body.get("malformed") or body.get("arguments") or {}
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return read_call(str(call.get("id") or ""), body["name"], text)
