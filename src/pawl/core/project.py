@@ -52,7 +52,14 @@ def find_repository(project: Path) -> Repository | None:
     return None
 
 
-def default_store(project: Path) -> Path:
+def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Path:
+    if named := given or os.environ.get("PAWL_STORE"):
+        if "://" in os.fspath(named):
+            raise UsageError("The store must be a folder, not a URL. Check --store and PAWL_STORE.")
+        store = absolute(named)
+        if os.path.exists(store) and not os.path.isdir(store):
+            raise UsageError(f"The store {store} is not a folder. Check --store and PAWL_STORE.")
+        return store
     repository = find_repository(project)
     return repository.common_dir / "pawl" if repository else project / _LOCAL_STORE
 

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +19,17 @@ _OTHER_SPEAKERS = ("system", "developer", "user", "tool")
 
 
 class ReplayModel:
-    """`played` is how many replies of each role a resumed run has already had."""
-
-    def __init__(self, route: Route, played: Mapping[str, int]) -> None:
+    def __init__(self, route: Route) -> None:
         self.route = route
         self._script = read_script(Path(route.model).expanduser())
-        self._played = Counter(played)
+        self.played: Counter[str] = Counter()
 
     async def answer(self, role: str, request: Request, on_text: OnText) -> Answer:
         replies = self._script.get(role, [])
-        if self._played[role] >= len(replies):
+        if self.played[role] >= len(replies):
             raise ModelError(f"The script has no more replies for the {role} role.", "lasting")
-        answer = replies[self._played[role]]
-        self._played[role] += 1
+        answer = replies[self.played[role]]
+        self.played[role] += 1
         on_text(answer.text)
         return answer
 

@@ -31,12 +31,10 @@ _REST_SECONDS = 60.0
 class Models:
     """A role with no routes of its own uses those of `main`."""
 
-    def __init__(
-        self, roles: Mapping[str, Sequence[Route]], played: Mapping[str, int] | None = None
-    ) -> None:
+    def __init__(self, roles: Mapping[str, Sequence[Route]]) -> None:
         self._roles = roles
         routes = {route.name: route for chain in roles.values() for route in chain}
-        self._models = {name: _connect(route, played or {}) for name, route in routes.items()}
+        self._models = {name: _connect(route) for name, route in routes.items()}
         #: A route that has just failed goes to the back of its chain until this time.
         self._resting: dict[str, float] = {}
         self._answered_before: set[str] = set()
@@ -73,6 +71,12 @@ class Models:
             else:
                 return self._finished(role, route, request, answer, emit)
         raise ModelError(" ".join(failures), "lasting")
+
+    def skip(self, played: Mapping[tuple[str, str], int]) -> None:
+        """Moves each script past the replies that a resumed run has had, by route and role."""
+        for (name, role), number in played.items():
+            if isinstance(model := self._models.get(name), ReplayModel):
+                model.played[role] = number
 
     async def close(self) -> None:
         for model in self._models.values():
@@ -143,9 +147,9 @@ def _wait_after(error: ModelError, retries: int, way_out: bool, seen_up: bool) -
     return round(min(0.5 * 2.0**retries, _MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1), 2)
 
 
-def _connect(route: Route, played: Mapping[str, int]) -> Model:
+def _connect(route: Route) -> Model:
     if route.provider == REPLAY:
-        return ReplayModel(route, played)
+        return ReplayModel(route)
     from pawl.models.http import HttpModel
 
     return HttpModel(route)

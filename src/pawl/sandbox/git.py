@@ -1,13 +1,19 @@
 """Asking git about a repository, from outside the sandbox."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
+from pawl.core.project import find_repository
 from pawl.sandbox.programs import find_program
 
 _TIMEOUT_SECONDS = 120
 _KEPT_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+# Git does not promise this format. An entry that does not match only counts as not clean.
+_INDEX_ENTRY = re.compile(
+    r"\d{6} ([0-9a-f]+) 0\t([^\0]*)\0  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)"
+)
 
 
 def run_git(project: Path, *arguments: str) -> bytes | None:
@@ -42,3 +48,19 @@ def read_config(project: Path, worktree: Path) -> list[tuple[Path, str, str]]:
         for origin, setting in zip(parts[::2], parts[1::2], strict=False)
         if origin.startswith("file:")
     ]
+
+
+def clean_blobs(project: Path) -> dict[tuple[str, int, int, int], str]:
+    """The blob that git holds for a file with a given name, size, mtime and ctime."""
+    listed = os.fsdecode(run_git(project, "ls-files", "-z", "--stage", "--debug") or b"")
+    repository = find_repository(project)
+    if not listed or not repository:
+        return {}
+    # A file that changed in the very instant when the index was written may not be in it.
+    indexed_at = (repository.git_dir / "index").stat().st_mtime_ns
+    blobs = {}
+    for blob, name, *times, size in _INDEX_ENTRY.findall(listed):
+        changed, modified = (int(times[at]) * 10**9 + int(times[at + 1]) for at in (0, 2))
+        if changed < indexed_at:
+            blobs[name, int(size), modified, changed] = blob
+    return blobs

@@ -75,7 +75,9 @@ def survey(project: Path, store: Path, output: Path) -> Territory:
             elif name in _IDENTITY:
                 for role in ("AUTHOR", "COMMITTER"):
                     identity[f"GIT_{role}_{_IDENTITY[name]}"] = value
-    hidden = [store, user_config_folder(), *(absolute(f"~/{name}") for name in _CREDENTIALS)]
+    # A store that holds the project cannot be hidden as a whole.
+    ours = [*store.glob("pawl.db*"), store / "runs"] if project.is_relative_to(store) else [store]
+    hidden = [*ours, user_config_folder(), *(absolute(f"~/{name}") for name in _CREDENTIALS)]
     return Territory(
         project,
         output,

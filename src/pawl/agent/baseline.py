@@ -1,0 +1,186 @@
+"""The workspace as it was when the run began, so that the run's changes can be told from the user's.
+
+Git already holds the content of clean files. Only the others are copied, into one pack.
+"""
+
+import json
+import os
+import stat
+import zlib
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from pawl.core.errors import StoreError, ToolError, UsageError
+from pawl.sandbox.git import clean_blobs, run_git
+from pawl.sandbox.listing import list_files, walk_files
+from pawl.tools.boundary import Boundary
+
+MAX_FILES = 100_000
+MAX_FILE_BYTES = 1_000_000
+_MAX_PACK_BYTES = 64_000_000
+
+
+class Stamp(NamedTuple):
+    mode: int
+    size: int
+    modified: int
+    #: When the inode last changed. Unlike `modified`, a command cannot set it back.
+    changed: int
+
+
+#: Where a file's content is: a blob in git, an offset and a length in the pack, or nowhere.
+Source = str | Sequence[int] | None
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: Stamp | None
+    after: Stamp | None
+    protected: bool
+
+    @property
+    def kind(self) -> Literal["added", "modified", "deleted"]:
+        return "added" if not self.before else "modified" if self.after else "deleted"
+
+
+class Baseline:
+    def __init__(self, folder: Path, boundary: Boundary, protect: Sequence[str]) -> None:
+        #: False if the workspace has too many files to watch any but the protected ones.
+        self.whole = True
+        self._manifest = folder / "baseline.json"
+        self._pack = folder / "baseline.pack"
+        self._boundary = boundary
+        self._project = boundary.territory.project
+        self._protect = protect
+        self._is_protected = _matcher(protect, self._project)
+        self._files: dict[str, tuple[Stamp, Source]] = {}
+        self._artifacts: dict[str, list[list[int]]] = {}
+
+    def take(self, artifacts: Iterable[str]) -> None:
+        self._artifacts = {path: self._writes(path) for path in artifacts}
+        everything = self._project.parent == self._project
+        listed = [] if everything else self._listed()
+        self.whole = not everything and len(listed) <= MAX_FILES
+        self.adopt({*(listed if self.whole else ()), *self.protected_files()})
+
+    def load(self) -> None:
+        try:
+            saved = json.loads(self._manifest.read_bytes())
+        except (OSError, ValueError) as error:
+            raise StoreError(f"Cannot read {self._manifest}. Start a new run.") from error
+        self.whole, self._artifacts = saved["whole"], saved["artifacts"]
+        self._files = {name: (Stamp(*entry[0]), entry[1]) for name, entry in saved["files"].items()}
+
+    def adopt(self, names: Collection[str]) -> None:
+        """Takes these files as they are now for how they were."""
+        blobs = clean_blobs(self._project)
+        try:
+            with self._pack.open("ab") as pack:
+                for name in sorted(names):
+                    self._files.pop(name, None)
+                    if stamp := self._stamp(name):
+                        blob = blobs.get((name, stamp.size, stamp.modified, stamp.changed))
+                        self._files[name] = stamp, blob or self._copy(name, stamp, pack)
+            saved = {"whole": self.whole, "artifacts": self._artifacts, "files": self._files}
+            draft = self._manifest.with_suffix(".new")
+            draft.write_text(json.dumps(saved))
+            draft.replace(self._manifest)
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self._pack.parent}: {error.strerror}.") from error
+
+    def protected_files(self) -> list[str]:
+        """Whether git ignores them or not."""
+        files = walk_files(self._project, self._boundary.territory) if self._protect else ()
+        return list(filter(self._is_protected, files))
+
+    def changes(self) -> list[Change]:
+        names = {*self._files, *(self._listed() if self.whole else ()), *self.protected_files()}
+        changes = []
+        for name in sorted(names):
+            before = self._files[name][0] if name in self._files else None
+            if (after := self._stamp(name)) != before:
+                changes.append(Change(name, before, after, self._is_protected(name)))
+        return [change for change in changes if not self._only_touched(change)]
+
+    def artifact_fault(self, path: str) -> str | None:
+        if not os.path.exists(self._project / path):
+            return "does not exist"
+        known = set(map(tuple, self._artifacts.get(path, [])))
+        written = any(tuple(write) not in known for write in self._writes(path))
+        return None if written else "was not written during this run"
+
+    def old_content(self, name: str) -> bytes | None:
+        """None if it was not kept."""
+        stamp, source = self._files[name]
+        if source is None or stamp.size > MAX_FILE_BYTES:
+            return None
+        if not isinstance(source, str):
+            with self._pack.open("rb") as pack:
+                return zlib.decompress(os.pread(pack.fileno(), source[1], source[0]))
+        blob = run_git(self._project, "--no-replace-objects", "cat-file", "blob", source)
+        # On checkout, git may have changed the line ends or run a filter.
+        guesses = [] if blob is None else [blob, blob.replace(b"\n", b"\r\n")]
+        return next((guess for guess in guesses if len(guess) == stamp.size), None)
+
+    def content(self, name: str, stamp: Stamp) -> bytes | None:
+        """What a file holds now, or where a link points. None if it is too large or unreadable."""
+        try:
+            if stat.S_ISLNK(stamp.mode):
+                return os.fsencode(os.readlink(self._project / name))
+            with self._boundary.reading(f"./{name}") as file:
+                return file.read() if stamp.size <= MAX_FILE_BYTES else None
+        except (OSError, ToolError):
+            return None
+
+    def _listed(self) -> list[str]:
+        return list(islice(list_files(self._project, self._boundary.territory), MAX_FILES + 1))
+
+    def _stamp(self, name: str) -> Stamp | None:
+        try:
+            found = os.lstat(f"{self._project}/{name}")
+        except OSError:
+            return None
+        if not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
+            return None
+        return Stamp(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+    def _copy(self, name: str, stamp: Stamp, pack: BinaryIO) -> Source:
+        offset = pack.tell()
+        content = self.content(name, stamp) if offset < _MAX_PACK_BYTES else None
+        return None if content is None else (offset, pack.write(zlib.compress(content, 1)))
+
+    def _only_touched(self, change: Change) -> bool:
+        before, after = change.before, change.after
+        if not before or not after or (before.mode, before.size) != (after.mode, after.size):
+            return False
+        if (old := self.old_content(change.path)) is None:
+            return before.modified == after.modified and not change.protected
+        return old == self.content(change.path, after)
+
+    def _writes(self, path: str) -> list[list[int]]:
+        """What a write would alter, for a file or for each file below a folder."""
+        top = self._project / path
+        below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+        found = [file.stat() for file in islice((top, *below), MAX_FILES) if os.path.isfile(file)]
+        return [[file.st_ino, file.st_size, file.st_mtime_ns] for file in found]
+
+
+def _matcher(patterns: Sequence[str], project: Path) -> Callable[[str], bool]:
+    """Patterns are read as in .gitignore, and may also be whole paths or begin with `./`."""
+    if not patterns:
+        return lambda name: False
+    import pathspec
+
+    anchored = [
+        pattern.removeprefix(str(project).rstrip("/") if pattern.startswith(f"{project}/") else "")
+        for pattern in patterns
+    ]
+    anchored = [pattern[1:] if pattern.startswith("./") else pattern for pattern in anchored]
+    try:
+        return pathspec.GitIgnoreSpec.from_lines(anchored).match_file
+    except ValueError as error:
+        raise UsageError(f"A --protect pattern is not valid: {error}.") from error

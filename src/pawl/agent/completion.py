@@ -1,0 +1,127 @@
+"""Judging a claim that the task is done: it must hold, and then be confirmed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pawl.agent.baseline import Baseline, Change
+from pawl.agent.history import INSTRUCTION
+from pawl.agent.journal import Journal
+from pawl.agent.strategies.base import Move
+from pawl.agent.task import Task
+from pawl.core.errors import ToolError
+from pawl.core.events import CheckFinished, CheckStarted
+from pawl.core.status import Stop
+from pawl.core.text import one_line
+from pawl.core.threads import in_thread
+from pawl.sandbox.shell import Shell
+from pawl.tools.middleware import Result
+
+_CONFIRM = "confirm"
+_REJECTION = "rejection"
+_MAX_REJECTIONS = 5
+_FILES_SHOWN = 30
+
+
+class Completion:
+    """`how_to_confirm` tells the model, in the strategy's terms, how to stand by its claim."""
+
+    def __init__(
+        self,
+        task: Task,
+        journal: Journal,
+        shell: Shell,
+        baseline: Baseline,
+        room: Callable[[], int],
+        how_to_confirm: str,
+    ) -> None:
+        #: What the model said with its latest claim that said anything.
+        self.answer = ""
+        #: Why the latest claim was turned down, if it was.
+        self.objection: Stop | None = None
+        self._task = task
+        self._journal = journal
+        self._shell = shell
+        self._baseline = baseline
+        self._room = room
+        self._how_to_confirm = how_to_confirm
+        self._rejections = 0
+        self._verified: list[Change] | None = None
+
+    async def accepts(self, move: Move, results: Sequence[Result]) -> bool:
+        self.answer = move.answer.strip() or self.answer
+        answered = self._journal.history.answered
+        asked = _CONFIRM in answered and INSTRUCTION not in answered
+        confirming = asked and not any(result.is_error for result in results)
+        if confirming and not results and await self._changes() == self._verified:
+            return True
+        again = _REJECTION in answered and not results
+        self._rejections = self._rejections + 1 if again else 1
+        failure = await self._run_check()
+        changes = await self._changes()
+        if objections := await in_thread(partial(self._objections, failure, changes)):
+            self._reject(objections, failure)
+            return False
+        self.objection, self._verified = None, changes
+        if not confirming:
+            self._journal.say(_CONFIRM, self._state(changes))
+        return confirming
+
+    async def _changes(self) -> list[Change]:
+        return await in_thread(self._baseline.changes)
+
+    async def _run_check(self) -> str | None:
+        """The output of a check that fails."""
+        if self._task.check is None:
+            return None
+        self._journal.emit(CheckStarted(command=self._task.check))
+        try:
+            outcome = await self._shell.run(
+                self._task.check, timeout=self._task.check_timeout, limit=self._room()
+            )
+            passed, output = outcome.exit_code == 0, str(outcome)
+        except ToolError as error:
+            passed, output = False, str(error)
+        self._journal.emit(CheckFinished(passed=passed, output=output))
+        return None if passed else output
+
+    def _objections(self, failure: str | None, changes: list[Change]) -> list[Stop]:
+        objections = [trespass] if (trespass := protection_breach(changes)) else []
+        if failure is not None:
+            check = one_line(self._task.check or "", 200)
+            objections.append(Stop("check_failed", f"The check `{check}` fails."))
+        for path in self._task.artifacts:
+            if fault := self._baseline.artifact_fault(path):
+                objections.append(Stop("artifact_missing", f"The artifact {path} {fault}."))
+        return objections
+
+    def _reject(self, objections: list[Stop], failure: str | None) -> None:
+        reason = objections[0].reason
+        self.objection = Stop(reason, " ".join(objection.detail for objection in objections))
+        if self._rejections >= (2 if reason == "protected_changed" else _MAX_REJECTIONS):
+            raise self.objection
+        advice = "Put protected paths back as they were. " * (reason == "protected_changed")
+        output = f"\n\nThe check's output:\n{failure}" if failure else ""
+        text = f"The task is not done. {self.objection.detail} {advice}Go on.{output}"
+        self._journal.say(_REJECTION, text)
+
+    def _state(self, changes: list[Change]) -> str:
+        lines = [f"- {change.kind} {change.path}" for change in changes[:_FILES_SHOWN]]
+        if len(changes) > _FILES_SHOWN:
+            lines.append(f"- and {len(changes) - _FILES_SHOWN:,} more")
+        lines.insert(0, "Files that this run changed:" if changes else "No file has changed.")
+        if self._task.check is not None:
+            lines.append("The check passes.")
+        lines += [f"The artifact {path} was written." for path in self._task.artifacts]
+        return "\n".join(
+            [
+                "Before the run ends, confirm that the task is complete. The current state:",
+                *lines,
+                f"If anything is left to do, go on. If you are sure, {self._how_to_confirm}.",
+            ]
+        )
+
+
+def protection_breach(changes: Sequence[Change]) -> Stop | None:
+    if not (paths := [change.path for change in changes if change.protected]):
+        return None
+    return Stop("protected_changed", f"Protected paths changed: {one_line(', '.join(paths), 500)}.")

@@ -1,0 +1,133 @@
+"""The model's context, derived from a run's events. A live run and a resumed one fold alike."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from pawl.core import events
+from pawl.core.budget import Budget
+from pawl.core.messages import Message, ToolCall, ToolMessage, UserMessage
+from pawl.core.text import one_line
+from pawl.models.roles import MAIN
+
+#: The kind of message that is the user's own word, and so is pinned.
+INSTRUCTION = "instruction"
+
+_PRUNED = "[This old output was removed to make room.]"
+
+
+@dataclass
+class OpenCall:
+    """A call that has no result yet."""
+
+    name: str
+    started: bool = False
+    #: What stands above its output, if the model asked for it in text.
+    heading: str = ""
+
+
+class History:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.system = ""
+        self.messages: list[Message] = []
+        #: The estimated size of `messages`.
+        self.tokens = 0
+        #: The size of the last prompt by the server's count, and `tokens` at that time.
+        self.measured: tuple[int, int] | None = None
+        #: The context limits that servers have shown, by route.
+        self.limits: dict[str, int] = {}
+        self.open_calls: dict[str, OpenCall] = {}
+        #: How many replies there have been, by route and role.
+        self.replies: Counter[tuple[str, str]] = Counter()
+        #: The kinds of message that the last reply was an answer to.
+        self.answered: set[str] = set()
+        self._unanswered: set[str] = set()
+        self._call_ids: set[str] = set()
+        #: Where each call of the last reply stands among its fellows.
+        self._places: dict[str | None, int] = {}
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.ModelFinished():
+                self._take_reply(event)
+            case events.ToolStarted():
+                self._take_start(event)
+            case events.ToolFinished():
+                self._take_result(event)
+            case events.MessageAdded():
+                self._unanswered.add(event.kind)
+                self._add(UserMessage(event.text, pinned=event.kind == INSTRUCTION))
+            case events.RunStarted():
+                self.system = event.system
+                self._add(UserMessage(event.instruction, pinned=True))
+                self._add(UserMessage(event.briefing, pinned=True))
+            case events.ContextPruned():
+                self._replace_head(event.upto, list(map(pruned, self.messages[: event.upto])))
+            case events.ContextSummarised():
+                kept = filter(is_pinned, self.messages[: event.upto])
+                self._replace_head(event.upto, [*kept, UserMessage(event.summary)])
+            case events.ContextLimited():
+                self.limits[event.route] = event.limit
+
+    def with_fresh_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+        """Servers leave ids out and use them again. Within a run, each must name one call."""
+        fresh = []
+        for call in calls:
+            number = len(self._call_ids)
+            while not call.id or call.id in self._call_ids:
+                number += 1
+                call = replace(call, id=f"call{number:05}")
+            self._call_ids.add(call.id)
+            fresh.append(call)
+        return tuple(fresh)
+
+    def _take_reply(self, event: events.ModelFinished) -> None:
+        self.budget.charge(event.usage, step=event.role == MAIN)
+        self.replies[event.route, event.role] += 1
+        if event.role != MAIN:
+            return
+        self.measured = event.usage.input_tokens, self.tokens
+        self.answered, self._unanswered = self._unanswered, set()
+        self.open_calls = {call.id: OpenCall(call.name) for call in event.tool_calls}
+        self._places = {call.id: place for place, call in enumerate(event.tool_calls)}
+        self._call_ids.update(self.open_calls)
+        self._add(event.reply)
+
+    def _take_start(self, event: events.ToolStarted) -> None:
+        self._call_ids.add(event.call_id)
+        if event.call_id not in self.open_calls:
+            asked = event.arguments.get("command") or json.dumps(event.arguments)
+            heading = f"Result of {event.name}: {one_line(str(asked), 200)}\n"
+            self.open_calls[event.call_id] = OpenCall(event.name, heading=heading)
+        self.open_calls[event.call_id].started = True
+
+    def _take_result(self, event: events.ToolFinished) -> None:
+        heading = self.open_calls.pop(event.call_id, OpenCall(event.name)).heading
+        place = self._places.get(event.call_id)
+        call_id = None if place is None else event.call_id
+        # Reads that ran together finish in any order, and some servers pair results by position.
+        position = len(self.messages)
+        while place is not None and isinstance(last := self.messages[position - 1], ToolMessage):
+            if self._places.get(last.call_id, -1) < place:
+                break
+            position -= 1
+        self._add(ToolMessage(call_id, heading + event.output, event.is_error), position)
+
+    def _add(self, message: Message, position: int | None = None) -> None:
+        self.messages.insert(len(self.messages) if position is None else position, message)
+        self.tokens += message.tokens
+
+    def _replace_head(self, upto: int, head: list[Message]) -> None:
+        self.messages[:upto] = head
+        self.tokens = sum(message.tokens for message in self.messages)
+
+
+def pruned(message: Message) -> Message:
+    if isinstance(message, ToolMessage) and len(message.text) > len(_PRUNED):
+        return replace(message, text=_PRUNED)
+    return message
+
+
+def is_pinned(message: Message) -> bool:
+    return isinstance(message, UserMessage) and message.pinned

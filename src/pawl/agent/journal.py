@@ -1,0 +1,78 @@
+"""The one path that every event takes: to the log, into the history, then to the listener."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar, cast
+
+from pawl.agent.history import History
+from pawl.agent.log import RunLog
+from pawl.core.events import Emit, Event, MessageAdded, TextDelta
+from pawl.core.messages import Json
+from pawl.core.secrets import Secrets, map_strings
+from pawl.core.text import well_formed
+
+E = TypeVar("E", bound=Event)
+
+
+class Journal:
+    def __init__(
+        self, run_id: str, log: RunLog, history: History, secrets: Secrets, listener: Emit
+    ) -> None:
+        self.run_id = run_id
+        self.history = history
+        self.seq = 0
+        self._log = log
+        self._secrets = secrets
+        self._listener = listener
+
+    def emit(self, event: Event) -> None:
+        self.record(event)
+
+    def say(self, kind: str, text: str) -> None:
+        self.record(MessageAdded(kind=kind, text=text))
+
+    def record(self, event: E) -> E:
+        """Returns the event as it was stored.
+
+        No known secret reaches anyone. What only looks like one is hidden from the log and the
+        listener, but the model sees it: it may be a test's fixture that has to be edited.
+        """
+        now = time.time()
+        if isinstance(event, TextDelta):
+            self._listener(TextDelta(run_id=self.run_id, time=now, text=self._mask(event.text)))
+            return event
+        event = replace(event, run_id=self.run_id, seq=self.seq + 1, time=now)
+        data = event.to_dict()
+        stored = map_strings(self._mask, data)
+        private = public = event
+        if stored != data:
+            stored = _cleaned(data, self._mask)
+            public = cast(E, Event.from_dict(stored))
+            private = cast(E, Event.from_dict(_cleaned(data, self._mask_known)))
+        self._log.append(stored)
+        self.seq += 1
+        self.history.apply(private)
+        self._listener(public)
+        return public
+
+    def replay(self, also: Emit) -> None:
+        """Brings the history to where the stored run stopped."""
+        for event in self._log.events(self.run_id):
+            self.seq = event.seq
+            self.history.apply(event)
+            also(event)
+
+    def _mask(self, text: str) -> str:
+        return self._secrets.mask(well_formed(text))
+
+    def _mask_known(self, text: str) -> str:
+        return self._secrets.mask_known(well_formed(text))
+
+
+def _cleaned(data: Json, clean: Callable[[str], str]) -> Json:
+    cleaned: Json = map_strings(clean, data)
+    if cleaned.get("opaque") != data.get("opaque"):
+        # A provider rejects reasoning that no longer matches its signature, but can do without.
+        cleaned["opaque"] = {}
+    return cleaned

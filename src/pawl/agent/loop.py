@@ -1,0 +1,84 @@
+"""The loop: ask the model, carry out its move, and end only on a claim that holds."""
+
+from dataclasses import dataclass, replace
+
+from pawl.agent.compaction import Compactor
+from pawl.agent.completion import Completion
+from pawl.agent.journal import Journal
+from pawl.agent.repetition import Repetition
+from pawl.agent.strategies.base import Move, Strategy
+from pawl.core.events import ModelFinished
+from pawl.core.messages import Reply
+from pawl.core.status import Stop
+from pawl.models.failures import ModelError
+from pawl.models.roles import MAIN, Models
+from pawl.sandbox.shell import TIMED_OUT_ENDING
+from pawl.tools.middleware import Result
+from pawl.tools.toolbox import Toolbox
+
+_CUT = Move(
+    fault="Your reply was cut off at the output limit, so nothing in it ran. "
+    "Send less at a time: write a long file in parts."
+)
+
+
+@dataclass(frozen=True)
+class Loop:
+    journal: Journal
+    models: Models
+    strategy: Strategy
+    toolbox: Toolbox
+    compactor: Compactor
+    completion: Completion
+
+    async def work(self) -> None:
+        """Returns when the task is done. Any other ending raises `Stop`."""
+        repetition = Repetition()
+        while True:
+            reply = await self._ask()
+            move = _CUT if reply.finish == "cut" else self.strategy.read(reply)
+            results, whole = await self._act(move)
+            if move.fault:
+                self.journal.say("feedback", move.fault)
+            elif move.next:
+                self.journal.say("step", move.next)
+            elif move.done and whole and await self.completion.accepts(move, results):
+                return
+            if warning := repetition.note(move, results):
+                self.journal.say("repetition", warning)
+
+    async def _ask(self) -> Reply:
+        while True:
+            self.journal.history.budget.check_step(self.compactor.least_prompt())
+            request = await self.compactor.request()
+            try:
+                answer = await self.models.ask(MAIN, request, self.journal.emit)
+            except ModelError as error:
+                if error.kind != "overflow":
+                    raise Stop("model_error", str(error)) from error
+                await self.compactor.recover(error)
+            else:
+                return self._keep(answer)
+
+    def _keep(self, answer: ModelFinished) -> Reply:
+        if self.strategy.native:
+            calls = self.journal.history.with_fresh_ids(answer.tool_calls)
+            answer = replace(answer, tool_calls=calls)
+        elif answer.tool_calls:  # None were offered, and none would get a result.
+            answer = replace(answer, tool_calls=(), opaque={})
+        self.journal.emit(answer)
+        if answer.finish == "refused":
+            raise Stop("refused", f"{answer.route} declined to answer. Reword the task.")
+        return answer.reply
+
+    async def _act(self, move: Move) -> tuple[list[Result], bool]:
+        """The results, and whether the move was carried out to its end."""
+        if self.strategy.native:
+            return await self.toolbox.run(move.calls, self.journal.emit), True
+        results: list[Result] = []
+        for call in self.journal.history.with_fresh_ids(move.calls):
+            results += await self.toolbox.run([call], self.journal.emit)
+            if results[-1].is_error and results[-1].output.endswith(TIMED_OUT_ENDING):
+                self.journal.say("feedback", "That command timed out. Nothing after it ran.")
+                return results, False
+        return results, True

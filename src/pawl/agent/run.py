@@ -1,0 +1,205 @@
+"""A run from its beginning, or from where it stopped, to its last event."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from pawl.agent.baseline import MAX_FILES, Baseline
+from pawl.agent.briefing import briefing, requirements
+from pawl.agent.check import ensure_startable
+from pawl.agent.compaction import Compactor
+from pawl.agent.completion import Completion, protection_breach
+from pawl.agent.diff import changed_tests, patch
+from pawl.agent.history import INSTRUCTION
+from pawl.agent.journal import Journal
+from pawl.agent.loop import Loop
+from pawl.agent.strategies import make_strategy
+from pawl.agent.task import Task
+from pawl.core import events
+from pawl.core.context import Permission, RunContext
+from pawl.core.errors import StoreError, UsageError
+from pawl.core.messages import Json, Reply
+from pawl.core.status import Status, Stop
+from pawl.core.threads import in_thread
+from pawl.models.roles import MAIN, Models
+from pawl.tools.approval import decline
+from pawl.tools.definition import Tool
+from pawl.tools.middleware import Approver, Middleware
+from pawl.tools.toolbox import Toolbox
+from pawl.tools.workbench import Workbench
+
+_UNKNOWN = (
+    "The run was interrupted during this call, so its outcome is unknown. It was not run again. "
+    "Look at what it did before you repeat it. Background jobs have ended."
+)
+_NOT_RUN = "The run was interrupted before this call, so it did not run."
+_WHOLE = (MAIN, "complete")
+_DONE = Stop("task_complete", "", Status.COMPLETED)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What the caller adds to a run."""
+
+    tools: Sequence[Tool] = ()
+    middleware: Middleware = field(default_factory=Middleware)
+    approve: Approver | None = None
+    warnings: Sequence[str] = ()
+
+
+class Run:
+    def __init__(
+        self,
+        task: Task,
+        context: RunContext,
+        journal: Journal,
+        models: Models,
+        bench: Workbench,
+        folder: Path,
+        extras: Extras,
+    ) -> None:
+        self._task = task
+        self._journal = journal
+        self._bench = bench
+        self._warnings = list(extras.warnings)
+        self._baseline = Baseline(folder, bench.boundary, task.protect)
+        strategy = make_strategy(task.strategy)
+        if strategy.needs_shell and not context.allows(Permission.EXECUTE):
+            raise UsageError(
+                f"The {task.strategy} strategy needs a shell, and a read-only run has none without "
+                "a sandbox. Use --strategy tools or react."
+            )
+        compactor = Compactor(journal, models, task.context_limit, strategy.progress)
+        room = compactor.room
+        tools = [*bench.tools(room), *extras.tools]
+        toolbox = Toolbox(tools, extras.middleware, context, extras.approve or decline, room)
+        compactor.tools = toolbox.schemas if strategy.native else ()
+        completion = Completion(
+            task, journal, bench.shell, self._baseline, room, strategy.how_to_confirm
+        )
+        self._loop = Loop(journal, models, strategy, toolbox, compactor, completion)
+
+    async def begin(self, settings: Json) -> None:
+        task, strategy, baseline = self._task, self._loop.strategy, self._baseline
+        await ensure_startable(task, self._bench.shell)
+        await in_thread(partial(baseline.take, task.artifacts))
+        if not baseline.whole:
+            self._warnings.append(
+                f"The project has over {MAX_FILES:,} files, so only protected ones are watched."
+            )
+        if task.protect and not baseline.protected_files():
+            self._warnings.append(f"No file matches --protect {' '.join(task.protect)} yet.")
+        look = briefing(task, self._bench, self._loop.compactor.room(), explore=strategy.explores)
+        self._journal.emit(
+            events.RunStarted(
+                instruction=task.instruction,
+                briefing=f"{look}\n\n{strategy.progress()}".strip(),
+                system=strategy.system(self._loop.toolbox.schemas),
+                project=str(self._bench.territory.project),
+                **self._setup(settings),
+            )
+        )
+
+    async def resume(self, settings: Json, *, new_check: bool) -> None:
+        journal, strategy = self._journal, self._loop.strategy
+        last: events.Event | None = None
+
+        def follow(event: events.Event) -> None:
+            nonlocal last
+            last = event
+            if isinstance(event, events.ModelFinished) and (event.role, event.finish) == _WHOLE:
+                strategy.read(event.reply)
+
+        if new_check:
+            await ensure_startable(self._task, self._bench.shell)
+        journal.replay(follow)
+        self._loop.models.skip(journal.history.replies)
+        await in_thread(partial(self._restore_baseline, last))
+        journal.emit(events.RunResumed(**self._setup(settings)))
+        self._close_calls()
+        if self._task.instruction:
+            journal.say(INSTRUCTION, self._task.instruction)
+        if new_check:
+            journal.say(INSTRUCTION, "\n".join(requirements(self._task)))
+        if isinstance(journal.history.messages[-1], Reply):
+            text = "The run was interrupted, and nothing came of your last reply. Go on."
+            journal.say("resumed", f"{text} {strategy.progress()}".strip())
+
+    async def finish(self) -> events.RunFinished:
+        """Works until the run ends. However it does, the last event says so."""
+        for warning in self._warnings:
+            self._journal.emit(events.Warned(message=warning))
+        try:
+            ending = await self._work()
+        except asyncio.CancelledError:
+            await self._end(Stop("interrupted", "The run was interrupted.", Status.CANCELLED))
+            raise
+        except StoreError:
+            raise
+        except Exception as error:
+            await self._end(Stop("internal_error", f"{type(error).__name__}: {error}"))
+            raise
+        return await self._end(ending)
+
+    async def _work(self) -> Stop:
+        seconds = self._journal.history.budget.max_seconds
+        try:
+            async with asyncio.timeout(seconds) as clock:
+                await self._loop.work()
+        except Stop as stop:
+            return stop
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            detail = f"Reached the limit of {seconds:g} s (--max-time)."
+            return Stop("max_time", detail, Status.TIMED_OUT)
+        return _DONE
+
+    async def _end(self, ending: Stop) -> events.RunFinished:
+        self._bench.close()  # No job in the background may change a file after the diff.
+        self._close_calls()
+        return self._journal.record(await in_thread(partial(self._outcome, ending)))
+
+    def _outcome(self, ending: Stop) -> events.RunFinished:
+        changes = self._baseline.changes()
+        completion, budget = self._loop.completion, self._journal.history.budget
+        if ending is _DONE:
+            ending = protection_breach(changes) or ending
+        outcome = events.RunFinished(
+            status=ending.status,
+            stop_reason=ending.reason,
+            detail=ending.detail,
+            answer=completion.answer,
+            steps=budget.steps,
+            usage=budget.usage,
+            changed_files=[change.path for change in changes],
+            changed_tests=changed_tests(changes),
+            diff=patch(changes, self._baseline),
+        )
+        unmet = protection_breach(changes) or completion.objection
+        if unmet and unmet.detail not in ending.detail:
+            return replace(outcome, detail=f"{ending.detail} {unmet.detail}")
+        return outcome
+
+    def _close_calls(self) -> None:
+        for call_id, call in list(self._journal.history.open_calls.items()):
+            output = _UNKNOWN if call.started else _NOT_RUN
+            self._journal.emit(
+                events.ToolFinished(call_id=call_id, name=call.name, output=output, is_error=True)
+            )
+
+    def _restore_baseline(self, last: events.Event | None) -> None:
+        self._baseline.load()
+        # What changed while the run stood still is the user's work. After a kill nobody can tell.
+        if isinstance(last, events.RunFinished):
+            changed = {change.path for change in self._baseline.changes()}
+            self._baseline.adopt(changed.difference(last.changed_files))
+
+    def _setup(self, settings: Json) -> Json:
+        return {
+            "model": self._loop.models.chain(MAIN)[0].name,
+            "sandbox": "bubblewrap" if self._bench.access.sandboxed else "none",
+            "settings": settings,
+        }

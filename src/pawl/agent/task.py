@@ -1,0 +1,15 @@
+"""What a run is asked to do, and what must hold when it is done."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Task:
+    #: For a resumed run, a further instruction or nothing.
+    instruction: str
+    strategy: str
+    check: str | None
+    check_timeout: float
+    artifacts: tuple[str, ...]
+    protect: tuple[str, ...]
+    context_limit: int | None

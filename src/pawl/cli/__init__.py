@@ -1,0 +1,55 @@
+"""The `pawl` command. Each module parses, calls and renders, and imports late to start fast."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from pawl.cli import demo, doctor, run, runs, trust
+from pawl.cli.output import complain, group
+from pawl.core.errors import PawlError, UsageError
+
+app = group("An agent runtime that survives ordinary mishaps and does not claim a false success.")
+app.command()(run.run)
+app.add_typer(runs.app, name="runs")
+app.command()(demo.demo)
+app.command()(doctor.doctor)
+app.command()(trust.trust)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pawl {version('pawl-agent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="pawl")
+    except PawlError as error:
+        complain(f"pawl: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        complain(f"pawl: {where}{error.strerror or error}.")
+        sys.exit(1)

@@ -1,0 +1,32 @@
+"""`pawl doctor`."""
+
+from dataclasses import asdict
+
+import typer
+
+from pawl.cli.options import AsJson, BaseUrl, Model, Project, Store, Tenant
+from pawl.cli.output import json_line, write
+
+_STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
+
+
+def doctor(
+    model: Model = None,
+    base_url: BaseUrl = None,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Say what is configured, what is missing and how to fix it. No token is spent."""
+    from pawl.cli.findings import examine
+
+    findings = list(examine(project, store, tenant, {"model": model, "base_url": base_url}))
+    if as_json:
+        json_line({"findings": [asdict(finding) for finding in findings]})
+    else:
+        for finding in findings:
+            write(f"{finding.state:8}", _STYLES[finding.state])
+            write(f" {finding.subject:8} {finding.detail}\n")
+    if any(finding.state == "broken" for finding in findings):
+        raise typer.Exit(1)

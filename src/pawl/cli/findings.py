@@ -1,0 +1,121 @@
+"""What `pawl doctor` looks at."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pawl.config.routes import NO_MODEL, route
+from pawl.config.settings import Settings
+from pawl.config.sources import resolve
+from pawl.core.errors import PawlError, StoreError, UsageError
+from pawl.core.messages import Json
+from pawl.core.project import CONFIG_NAME, absolute, find_project, user_config_folder
+from pawl.core.secrets import Secrets
+from pawl.core.text import count
+from pawl.core.usage import Usage
+from pawl.models.prices import context_window, cost_of
+from pawl.models.replay import read_script
+from pawl.models.roles import MAIN
+from pawl.models.route import PROVIDERS, REPLAY
+from pawl.sandbox.confinement import sandbox_problem
+from pawl.sandbox.programs import find_program
+from pawl.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Finding:
+    #: `missing` is not set up. `broken` is set up, and does not work.
+    state: Literal["ok", "missing", "broken"]
+    subject: str
+    detail: str
+
+
+def examine(
+    project: str | None, store: str | None, tenant: str | None, options: Json
+) -> Iterator[Finding]:
+    try:
+        folder = find_project(project)
+    except UsageError as error:
+        folder = absolute(".")
+        yield Finding("broken" if project else "missing", "project", str(error))
+    else:
+        yield Finding("ok", "project", str(folder))
+        yield _try("store", partial(_store, store, folder, tenant))
+    yield from _settings(folder, options)
+    problem = sandbox_problem(folder)
+    fallback = "Until then, approve each command, or pass --yes with --sandbox none."
+    if problem:
+        yield Finding("missing", "sandbox", f"{problem} {fallback}")
+    else:
+        yield Finding("ok", "sandbox", "bubblewrap")
+    if git := find_program("git", folder):
+        yield Finding("ok", "git", git)
+    else:
+        yield Finding("missing", "git", "Install git, so that .gitignore is heeded.")
+
+
+def _try(subject: str, describe: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, describe())
+    except PawlError as error:
+        return Finding("broken", subject, Secrets().mask(str(error)))
+
+
+def _store(store: str | None, project: Path, tenant: str | None) -> str:
+    with Workspace(store, project, tenant) as workspace:
+        path, runs = workspace.store, len(workspace.runs.list())
+    nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise StoreError(f"Cannot write to {path}. Name another folder with --store.")
+    return f"{path}, with {count(runs, 'run')} of the tenant {workspace.tenant!r}"
+
+
+def _settings(project: Path, options: Json) -> Iterator[Finding]:
+    try:
+        resolved = resolve(project, options)
+    except UsageError as error:
+        yield Finding("broken", "config", Secrets().mask(str(error)))
+        return
+    paths = [folder / CONFIG_NAME for folder in (project, user_config_folder())]
+    found = ", ".join(str(path) for path in paths if path.exists())
+    yield Finding("ok", "config", found or f"No {CONFIG_NAME}, so the defaults hold.")
+    yield from (Finding("missing", "trust", warning) for warning in resolved.warnings)
+    settings = resolved.settings
+    if not settings.chain(MAIN):
+        keys = [one.key_variable for one in PROVIDERS.values() if one.key_variable]
+        have = [name for name in keys if os.environ.get(name)]
+        hint = f"Keys found: {', '.join(have)}." if have else f"Keys go in {', '.join(keys)}."
+        yield Finding("missing", "model", f"{NO_MODEL} {hint}")
+    for role in dict.fromkeys((MAIN, *settings.roles)):
+        for name in settings.chain(role):
+            yield _try("model" if role == MAIN else role, partial(_model, settings, name))
+
+
+def _model(settings: Settings, name: str) -> str:
+    found = route(settings, name)
+    if found.provider == REPLAY:
+        replies = sum(map(len, read_script(Path(found.model)).values()))
+        return f"{name}, a script with {replies:,} replies"
+    if found.is_local:
+        address = urlsplit(found.base_url)
+        port = address.port or (443 if address.scheme == "https" else 80)
+        try:
+            socket.create_connection((address.hostname, port), timeout=2).close()
+        except OSError as error:
+            raise UsageError(
+                f"{name}: nothing answers at {found.base_url}. Start the server, or set "
+                "PAWL_BASE_URL."
+            ) from error
+    window = settings.context_limit or context_window(found)
+    facts = [
+        f"{name} at {found.base_url}",
+        f"key in {found.key_variable}" if found.key else "no key",
+        f"context of {window:,} tokens" if window else "context unknown",
+        "price unknown" if cost_of(found, Usage(1, 1)) is None else "price known",
+    ]
+    return ", ".join(facts)

@@ -1,0 +1,55 @@
+"""Writing to the user."""
+
+import json
+import os
+import sys
+from typing import TextIO
+
+import typer
+
+from pawl.core.secrets import Secrets
+from pawl.core.text import printable
+
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+
+
+def group(description: str) -> typer.Typer:
+    """A group of commands, with plain help and no traceback that shows local variables."""
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def write(text: str, style: str | None = None, stream: TextIO | None = None) -> None:
+    """Writes text of any origin, with its escape sequences made harmless."""
+    stream = stream or sys.stdout
+    text = printable(text)
+    if style and stream.isatty() and not os.environ.get("NO_COLOR"):
+        text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+    _send(text, stream)
+
+
+def line(text: str = "", style: str | None = None) -> None:
+    write(f"{text}\n", style)
+
+
+def complain(text: str, style: str | None = None) -> None:
+    write(f"{Secrets().mask(text)}\n", style, sys.stderr)
+
+
+def json_line(value: object) -> None:
+    _send(f"{json.dumps(value)}\n", sys.stdout)
+
+
+def _send(text: str, stream: TextIO) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does. That is no reason to abandon work half done.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

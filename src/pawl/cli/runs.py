@@ -1,0 +1,77 @@
+"""`pawl runs`."""
+
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+import pawl
+from pawl.cli.options import AsJson, Project, Store, Tenant
+from pawl.cli.output import group, json_line, line
+from pawl.core.text import one_line
+
+app = group("List, show and delete stored runs.")
+
+RunId = Annotated[str, Argument(metavar="RUN_ID", help="An id, the start of one, or `last`.")]
+
+
+@app.command("list")
+def list_runs(
+    limit: Annotated[int | None, Option(metavar="N", min=1, help="Only the latest N.")] = None,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """List the runs, the latest first."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        records = workspace.runs.list(limit)
+    for record in records:
+        if as_json:
+            json_line(asdict(record))
+        else:
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.started_at))
+            line(f"{record.run_id}  {when}  {record.status:11}  {one_line(record.instruction, 60)}")
+    if not records and not as_json:
+        line("There are no runs yet.")
+
+
+@app.command()
+def show(
+    run_id: RunId,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Show all that a run did. With --json, the output can be played as replay/FILE."""
+    from pawl.cli.terminal import Terminal
+
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        record = workspace.runs.find(run_id)
+        terminal = Terminal(whole=True)
+        if not as_json:
+            line(f"Task: {record.instruction}\nStatus: {record.status}", "bold")
+        for event in workspace.runs.events(record.run_id):
+            if as_json:
+                json_line(event.to_dict())
+            else:
+                terminal.show(event)
+
+
+@app.command()
+def delete(
+    run_id: RunId,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Erase a run from the store. The files that it changed stay as they are."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        deleted = workspace.runs.delete(run_id)
+    if as_json:
+        json_line({"run_id": deleted, "deleted": True})
+    else:
+        line(f"Deleted run {deleted}.")

@@ -1,0 +1,113 @@
+"""Every setting. A flag, a keyword of `Workspace.run` and a key in pawl.toml share one name."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+
+
+def _listed(value: object) -> object:
+    items = [value] if isinstance(value, str | os.PathLike) else value
+    if isinstance(items, list | tuple):
+        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+    return items
+
+
+def _checked_text(value: object) -> object:
+    if isinstance(value, str) and (not value.strip() or "\0" in value):
+        raise ValueError("it is empty, or holds a NUL character")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_checked_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Count = Annotated[int, Field(ge=0, le=10**15)]
+Tokens = Annotated[int, Field(gt=0, le=10**9)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+
+
+class _Table(pydantic.BaseModel, extra="forbid", frozen=True, defer_build=True):
+    pass
+
+
+class PriceSettings(_Table, frozen=True):
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class ModelSettings(_Table, frozen=True):
+    base_url: Text | None = None
+    api_key_env: Text | None = None
+    context_limit: Tokens | None = None
+    max_output_tokens: Tokens | None = None
+    timeout: Seconds = 300
+    price: PriceSettings | None = None
+    params: dict[str, pydantic.JsonValue] = {}
+
+
+class Settings(_Table, frozen=True):
+    model: Text | None = None
+    base_url: Text | None = None
+    roles: dict[Literal["main", "summary", "extract", "reader", "judge"], Texts] = {}
+    models: dict[str, ModelSettings] = {}
+
+    strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] = "tools"
+    check: Text | None = None
+    check_timeout: Seconds = 600
+    artifacts: Texts = ()
+    protect: Texts = ()
+    memory: bool = True
+
+    yes: bool = False
+    read_only: bool = False
+    network: bool = False
+    sandbox: Literal["auto", "bubblewrap", "none"] = "auto"
+    readable: Texts = ()
+    writable: Texts = ()
+    pass_env: Texts = ()
+
+    max_steps: Count | None = 500
+    max_tokens: Count | None = None
+    max_cost: Dollars | None = None
+    max_time: Seconds | None = None
+    context_limit: Tokens | None = None
+
+    def chain(self, role: str) -> tuple[str, ...]:
+        """A role's models, in order. `model` takes the place of the first for `main`."""
+        listed = next((names for name, names in self.roles.items() if name == role), ())
+        if role == "main" and self.model:
+            listed = (self.model, *listed[1:])
+        return tuple(dict.fromkeys(listed))
+
+
+def validated(values: Json, source: str | None) -> Json:
+    """The given values in their plain form. `source` is the file that holds them, if one does."""
+    try:
+        return Settings.model_validate(values).model_dump(mode="json", exclude_unset=True)
+    except pydantic.ValidationError as error:
+        faults = "; ".join(_explain(fault, source) for fault in error.errors()[:3])
+        raise UsageError(f"{source}: {faults}." if source else f"{faults}.") from error
+
+
+def _explain(fault: Any, source: str | None) -> str:
+    path = [str(part) for part in fault["loc"] if not isinstance(part, int) and part != "[key]"]
+    if fault["type"] == "extra_forbidden":
+        table = {1: Settings, 3: ModelSettings}.get(len(path), PriceSettings)
+        return f"there is no setting {'.'.join(path)!r}{_suggestion(path[-1], table.model_fields)}"
+    name = ".".join(path) if source else f"{path[0]} (--{path[0].replace('_', '-')})"
+    problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    return f"{name.replace('--artifacts', '--artifact')} is not valid: {problem}"
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name.lower(), list(known), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""

@@ -1,0 +1,118 @@
+"""Making one set of settings of the user's file, the project's, the environment and the flags."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pawl.config.settings import Settings, validated
+from pawl.config.trust import is_trusted, risky
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.core.project import CONFIG_NAME, absolute, user_config_folder
+from pawl.core.secrets import MASK
+from pawl.formats.toml import read_toml
+from pawl.models.route import REPLAY
+
+_VARIABLES = {"model": "PAWL_MODEL", "base_url": "PAWL_BASE_URL"}
+_TABLES = ("roles", "models")
+#: What a run began with and cannot change: its history or its baseline depends on them.
+_FIXED = ("strategy", "artifacts", "protect")
+
+
+@dataclass(frozen=True)
+class Resolved:
+    settings: Settings
+    warnings: tuple[str, ...] = ()
+
+
+def resolve(project: Path, options: Json, stored: Json | None = None) -> Resolved:
+    """`stored` is what a run that is being resumed had. Only `options` overrule that."""
+    options = checked_options(options)
+    variables = {key: os.environ.get(name, "").strip() for key, name in _VARIABLES.items()}
+    variables = _anchored({key: value for key, value in variables.items() if value}, Path())
+    own = read_file(project / CONFIG_NAME)
+    held_back = {} if is_trusted(project, own) else risky(own)
+    values = _merge(
+        read_file(user_config_folder() / CONFIG_NAME),
+        {key: value for key, value in own.items() if key not in held_back},
+        variables,
+    )
+    if stored is not None:
+        values = _restored(stored, values, options)
+        if "model" not in options and variables.get("model") not in (None, _main(stored)):
+            variables = {}  # They describe another model than this run's.
+    address = {"base_url": variables["base_url"]} if "base_url" in variables else {}
+    settings = Settings.model_validate(_merge(values, address | options))
+    if not held_back or stored is not None:
+        return Resolved(settings)
+    warning = (
+        f"Ignoring {', '.join(held_back)} in {project / CONFIG_NAME}, which you have not trusted "
+        "as it now stands. Read it, then run `pawl trust`."
+    )
+    return Resolved(settings, (warning,))
+
+
+def checked_options(options: Json) -> Json:
+    given = {key: value for key, value in options.items() if value is not None}
+    return _anchored(validated(given, None), Path())
+
+
+def read_file(path: Path) -> Json:
+    if not os.path.lexists(path):
+        return {}
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file. Remove it, or put a TOML file in its place.")
+    return _anchored(validated(read_toml(path), str(path)), path.parent)
+
+
+def _merge(*layers: Json) -> Json:
+    merged: Json = {}
+    for layer in layers:
+        model = _main(layer)
+        if model and (_main(merged) or model).partition("/")[0] != model.partition("/")[0]:
+            merged.pop("base_url", None)  # It was given for another provider's key.
+        if model:
+            merged.pop("model", None)
+        tables = {key: merged.get(key, {}) | layer[key] for key in _TABLES if key in layer}
+        merged |= layer | tables
+    return merged
+
+
+def _main(values: Json) -> str | None:
+    return values.get("model") or next(iter(values.get("roles", {}).get("main", ())), None)
+
+
+def _restored(stored: Json, current: Json, options: Json) -> Json:
+    for key in _FIXED:
+        if key in options and options[key] != stored[key]:
+            raise UsageError(f"A resumed run cannot change its {key}. Start a new run for that.")
+    masked = [key for key in stored if MASK in json.dumps(stored[key]) and key not in options]
+    if lost := [key for key in masked if key not in current]:
+        raise UsageError(
+            f"This run's {lost[0]} held a secret, so it was not stored. Give it again."
+        )
+    return stored | {key: current[key] for key in masked}
+
+
+def _anchored(values: Json, folder: Path) -> Json:
+    """Makes paths whole, so that they mean the same when a run is resumed from elsewhere."""
+
+    def whole(path: str) -> str:
+        return os.path.abspath(absolute(folder) / os.path.expanduser(path))
+
+    def model(name: str) -> str:
+        provider, _, path = name.partition("/")
+        return f"{REPLAY}/{whole(path)}" if provider == REPLAY and path else name
+
+    anchored = dict(values)
+    for key, value in values.items():
+        if key == "model":
+            anchored[key] = model(value)
+        elif key == "roles":
+            anchored[key] = {role: list(map(model, names)) for role, names in value.items()}
+        elif key == "models":
+            anchored[key] = {model(name): table for name, table in value.items()}
+        elif key in ("readable", "writable"):
+            anchored[key] = list(map(whole, value))
+    return anchored

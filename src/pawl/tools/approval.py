@@ -1,0 +1,53 @@
+"""Asking the person at the terminal whether a call may run."""
+
+import asyncio
+import difflib
+import json
+import os
+import sys
+import termios
+
+from pawl.core.context import Permission
+from pawl.core.text import printable
+from pawl.tools.middleware import Approval
+
+
+def has_terminal() -> bool:
+    return os.isatty(0)
+
+
+async def decline(approval: Approval) -> bool:
+    return False
+
+
+async def ask_at_terminal(approval: Approval) -> bool:
+    # What was typed before the question stood there is no answer to it.
+    termios.tcflush(0, termios.TCIFLUSH)
+    wish = " with the network" if Permission.NETWORK in approval.permissions else ""
+    sys.stderr.write(f"{printable(_describe(approval))}\nAllow {approval.tool}{wish}? [y/N] ")
+    sys.stderr.flush()
+    return (await _read_line()).strip().lower() in (b"y", b"yes")
+
+
+def _describe(approval: Approval) -> str:
+    """All that the call would do. Nothing is cut, because the part left out could be any."""
+    match approval.tool, approval.arguments:
+        case "run_command", {"command": str(command)}:
+            return f"$ {command}"
+        case "write_file", {"path": str(path), "content": str(content)}:
+            return "\n".join([f"{path}:", *(f"+ {line}" for line in content.split("\n"))])
+        case "edit_file", {"path": str(path), "old": str(old), "new": str(new)}:
+            lines = difflib.unified_diff(old.split("\n"), new.split("\n"), lineterm="")
+            return "\n".join([f"{path}:", *list(lines)[3:]])
+    return json.dumps(approval.arguments, ensure_ascii=False, indent=2)
+
+
+async def _read_line() -> bytes:
+    loop = asyncio.get_running_loop()
+    typed = asyncio.Event()
+    loop.add_reader(0, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(0)
+    return os.read(0, 4096)

@@ -1,0 +1,96 @@
+"""Setting up what a run works with: its shell, its file boundary and the built-in tools."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pawl.core.secrets import Secrets
+from pawl.sandbox.confinement import Confinement
+from pawl.sandbox.shell import Shell
+from pawl.sandbox.territory import survey
+from pawl.sandbox.toolchain import find_toolchain, project_environment
+from pawl.tools.boundary import Boundary
+from pawl.tools.command import command_tool
+from pawl.tools.definition import Tool
+from pawl.tools.files import file_tools
+from pawl.tools.search import search_tool
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a run's commands can reach."""
+
+    sandboxed: bool
+    read_only: bool = False
+    network: bool = False
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+    #: Programs that are not on PATH, and must run all the same.
+    programs: tuple[Path, ...] = ()
+    #: Variables that commands get though they look like secrets.
+    pass_env: tuple[str, ...] = ()
+
+
+class Workbench:
+    """`folder` is the run's own, in the store."""
+
+    def __init__(
+        self, project: Path, store: Path, folder: Path, secrets: Secrets, access: Access
+    ) -> None:
+        self.access = access
+        self._secrets = secrets
+        self._scratch = folder / "scratch"
+        output = folder / "output"
+        output.mkdir(exist_ok=True)
+        remove_tree(self._scratch)
+        self.territory = survey(project, store, output)
+        self.boundary = Boundary(self.territory)
+        environment = self.territory.git_identity | secrets.child_environment(access.pass_env)
+        environment["PATH"] = _search_path(project, environment)
+        confinement = self._confine(environment["PATH"]) if access.sandboxed else None
+        self.shell = Shell(project, environment, secrets, output, confinement)
+
+    def tools(self, room: Callable[[], int]) -> list[Tool]:
+        return [
+            command_tool(self.shell, room),
+            *file_tools(self.boundary, self._secrets, room),
+            search_tool(self.boundary, room),
+        ]
+
+    def close(self) -> None:
+        self.shell.close()
+        remove_tree(self._scratch)
+
+    def _confine(self, search_path: str) -> Confinement:
+        access = self.access
+        self._scratch.mkdir(exist_ok=True)
+        toolchain = find_toolchain(self.territory.project, search_path, access.programs)
+        return Confinement(
+            self.territory,
+            self._scratch,
+            self._secrets,
+            readable=[*toolchain, *access.readable],
+            writable=access.writable,
+            read_only=access.read_only,
+            network=access.network,
+        )
+
+
+def remove_tree(top: Path) -> None:
+    """Also removes folders that a command left read-only, as Go does with its module cache."""
+    for folder, subfolders, _ in os.walk(top):
+        for path in (os.path.join(folder, name) for name in subfolders):
+            if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(path, 0o700)
+    shutil.rmtree(top, ignore_errors=True)
+
+
+def _search_path(project: Path, environment: dict[str, str]) -> str:
+    """The project's own virtual environment comes first, unless the user has activated another."""
+    inherited = environment.get("PATH", os.defpath)
+    if not (own := project_environment(project)):
+        return inherited
+    entries = [str(own / "bin"), inherited]
+    return os.pathsep.join(entries[::-1] if "VIRTUAL_ENV" in environment else entries)

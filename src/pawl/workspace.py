@@ -1,0 +1,190 @@
+"""A project, its store and a tenant. This is the one place where the parts are wired together."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from pawl.agent.check import named_programs
+from pawl.agent.folder import RunFolder
+from pawl.agent.history import History
+from pawl.agent.journal import Journal
+from pawl.agent.log import RunLog
+from pawl.agent.run import Extras, Run
+from pawl.agent.task import Task
+from pawl.config.rights import rights_for
+from pawl.config.routes import routes_for
+from pawl.config.settings import Settings
+from pawl.config.sources import Resolved, checked_options, resolve
+from pawl.core.budget import Budget
+from pawl.core.context import RunContext, checked_tenant
+from pawl.core.errors import UsageError
+from pawl.core.events import Emit, Event, RunFinished, RunResumed
+from pawl.core.messages import Json
+from pawl.core.project import find_project, find_store
+from pawl.core.secrets import Secrets
+from pawl.db.sqlite import Database
+from pawl.models.roles import MAIN, SUMMARY, Models
+from pawl.tools.approval import ask_at_terminal, has_terminal
+from pawl.tools.definition import Tool, tool
+from pawl.tools.middleware import Approver, Middleware
+from pawl.tools.workbench import Workbench
+
+PathName = str | os.PathLike[str]
+
+
+class Workspace:
+    """Without `configured`, no pawl.toml and no PAWL_MODEL is read: only the arguments count."""
+
+    def __init__(
+        self,
+        store: PathName | None = None,
+        project: PathName | None = None,
+        tenant: str | None = None,
+        *,
+        configured: bool = True,
+    ) -> None:
+        self.project = find_project(project)
+        self.store = find_store(self.project, store)
+        inherited = os.environ.get("PAWL_TENANT") or "default"
+        self.tenant = checked_tenant(inherited if tenant is None else tenant)
+        self._configured = configured
+        self._database = Database(self.store)
+        self.runs = RunLog(self._database, self.tenant, self.project)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def run(self, instruction: str | None = None, **options: Any) -> RunFinished:
+        """`arun`, for code that is not async. It also works in a notebook."""
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            with ThreadPoolExecutor(1) as thread:
+                return thread.submit(self.run, instruction, **options).result()
+        return asyncio.run(self.arun(instruction, **options))
+
+    async def stream(
+        self, instruction: str | None = None, **options: Any
+    ) -> AsyncGenerator[Event, None]:
+        """`arun`, giving each event as it happens. Closing the stream cancels the run."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        running = asyncio.create_task(self.arun(instruction, on_event=queue.put_nowait, **options))
+        running.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+            await running
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+
+    async def arun(
+        self,
+        instruction: str | None = None,
+        *,
+        resume: str | None = None,
+        tools: Sequence[Tool | Callable[..., Any]] = (),
+        middleware: Middleware | None = None,
+        approve: Approver | None = None,
+        on_event: Emit | None = None,
+        **settings: Any,
+    ) -> RunFinished:
+        """Works on a task until the run ends, and returns its last event.
+
+        `settings` are those of pawl.toml, such as `model`, `check` and `yes`. A mistake in them
+        raises `UsageError` before anything is spent. A run that fails does not raise.
+        """
+        instruction = instruction if instruction and instruction.strip() else ""
+        listener = on_event or (lambda event: None)
+        extras = Extras(
+            [one if isinstance(one, Tool) else tool(one) for one in tools],
+            middleware or Middleware(),
+            approve or (ask_at_terminal if has_terminal() else None),
+        )
+        if resume is None:
+            if not instruction:
+                raise UsageError('There is no instruction. Give one: pawl run "Fix the test".')
+            return await self._sit(instruction, settings, extras, listener)
+        record = self.runs.find(resume)
+        if record.project != str(self.project):
+            raise UsageError(f"That run worked in {record.project}. Resume it there.")
+        with self.runs.folder(record.run_id) as folder:
+            ended = self.runs.latest(record.run_id, RunResumed, RunFinished)
+            if instruction or not isinstance(ended, RunFinished) or ended.status != "completed":
+                return await self._sit(instruction, settings, extras, listener, folder)
+        listener(ended)
+        return ended
+
+    async def _sit(
+        self,
+        instruction: str,
+        options: Json,
+        extras: Extras,
+        listener: Emit,
+        resumed: RunFolder | None = None,
+    ) -> RunFinished:
+        """One sitting of a run: a new one, or the one whose folder is `resumed`."""
+        stored = self.runs.settings(resumed.run_id) if resumed else None
+        resolved = self._resolve(options, stored)
+        settings = resolved.settings
+        routes = routes_for(settings, MAIN, SUMMARY)
+        models = Models(routes)
+        rights = rights_for(settings, self.project, can_ask=extras.approve is not None)
+        budget = Budget(
+            settings.max_steps, settings.max_tokens, settings.max_cost, settings.max_time
+        )
+        context = RunContext(self.tenant, rights.granted, rights.on_approval, budget)
+        secrets = Secrets(route.key for chain in routes.values() for route in chain)
+        access = replace(rights.access, programs=named_programs(settings.check))
+        extras = replace(extras, warnings=[*resolved.warnings, *rights.warnings])
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(models.close)
+            folder = resumed or stack.enter_context(self.runs.folder())
+            journal = Journal(folder.run_id, self.runs, History(budget), secrets, listener)
+            stack.callback(lambda: resumed or journal.seq or folder.remove())
+            bench = Workbench(self.project, self.store, folder.path, secrets, access)
+            stack.callback(bench.close)
+            task = _task(instruction, settings)
+            run = Run(task, context, journal, models, bench, folder.path, extras)
+            if stored is None:
+                await run.begin(settings.model_dump(mode="json"))
+            else:
+                new_check = settings.check != stored["check"]
+                await run.resume(settings.model_dump(mode="json"), new_check=new_check)
+            return await run.finish()
+
+    def _resolve(self, options: Json, stored: Json | None = None) -> Resolved:
+        if self._configured:
+            return resolve(self.project, options, stored)
+        return Resolved(Settings.model_validate((stored or {}) | checked_options(options)))
+
+
+def _task(instruction: str, settings: Settings) -> Task:
+    return Task(
+        instruction,
+        settings.strategy,
+        settings.check,
+        settings.check_timeout,
+        settings.artifacts,
+        settings.protect,
+        settings.context_limit,
+    )
+
+
+def open(
+    store: PathName | None = None, *, project: PathName | None = None, tenant: str | None = None
+) -> Workspace:
+    """Opens a project's workspace. Nothing is written until there is something to store."""
+    return Workspace(store, project, tenant)
