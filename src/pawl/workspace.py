@@ -153,7 +153,8 @@ class Workspace:
             stack.push_async_callback(models.close)
             folder = resumed or stack.enter_context(self.runs.folder())
             journal = Journal(folder.run_id, self.runs, History(budget), secrets, listener)
-            stack.callback(lambda: resumed or journal.seq or folder.remove())
+            if not resumed:
+                stack.callback(_remove_if_never_begun, folder, journal)
             bench = Workbench(self.project, self.store, folder.path, secrets, access)
             stack.callback(bench.close)
             task = _task(instruction, settings)
@@ -169,6 +170,11 @@ class Workspace:
         if self._configured:
             return resolve(self.project, options, stored)
         return Resolved(Settings.model_validate((stored or {}) | checked_options(options)))
+
+
+def _remove_if_never_begun(folder: RunFolder, journal: Journal) -> None:
+    if not journal.seq:
+        folder.remove()
 
 
 def _task(instruction: str, settings: Settings) -> Task:

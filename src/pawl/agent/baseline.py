@@ -1,4 +1,4 @@
-"""The workspace as it was when the run began, so that the run's changes can be told from the user's.
+"""The workspace as the run found it, so that the run's changes can be told from the user's.
 
 Git already holds the content of clean files. Only the others are copied, into one pack.
 """

@@ -129,7 +129,7 @@ class Compactor:
 
 
 def prune_point(messages: Sequence[Message], protected: float, worthwhile: float) -> int:
-    """How many leading messages should lose their tool output, or 0 if too little would be freed."""
+    """How many leading messages should lose their tool output: 0 if that would free too little."""
     unseen = _turn_starts(messages)[-1]
     upto = len(messages)
     for message in reversed(messages):

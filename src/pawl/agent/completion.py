@@ -114,7 +114,8 @@ class Completion:
         lines += [f"The artifact {path} was written." for path in self._task.artifacts]
         return "\n".join(
             [
-                "Before the run ends, confirm that the task is complete. The current state:",
+                "Before the run ends, confirm that the task is complete.",
+                "The current state:",
                 *lines,
                 f"If anything is left to do, go on. If you are sure, {self._how_to_confirm}.",
             ]

@@ -1,4 +1,4 @@
-"""Noticing that a run is going round in circles. This keeps its own record, apart from the context."""
+"""Noticing that a run goes round in circles. Its record is its own, so it outlasts compaction."""
 
 from collections import deque
 from collections.abc import Sequence

@@ -24,7 +24,7 @@ def routes_for(settings: Settings, *roles: str) -> dict[str, list[Route]]:
             if cost_of(one, Usage(1, 1)) is None:
                 raise UsageError(
                     f"--max-cost cannot be held to, because the price of {one.name} is unknown. "
-                    f'Give it a price under [models."{one.name}"] in pawl.toml, or use --max-tokens.'
+                    f'Give it under [models."{one.name}"] in pawl.toml, or use --max-tokens.'
                 )
     return routes
 

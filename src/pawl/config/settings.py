@@ -101,7 +101,8 @@ def validated(values: Json, source: str | None) -> Json:
 def _explain(fault: Any, source: str | None) -> str:
     path = [str(part) for part in fault["loc"] if not isinstance(part, int) and part != "[key]"]
     if fault["type"] == "extra_forbidden":
-        table = {1: Settings, 3: ModelSettings}.get(len(path), PriceSettings)
+        tables: dict[int, type[_Table]] = {1: Settings, 3: ModelSettings}
+        table = tables.get(len(path), PriceSettings)
         return f"there is no setting {'.'.join(path)!r}{_suggestion(path[-1], table.model_fields)}"
     name = ".".join(path) if source else f"{path[0]} (--{path[0].replace('_', '-')})"
     problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")

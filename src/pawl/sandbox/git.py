@@ -12,7 +12,8 @@ _TIMEOUT_SECONDS = 120
 _KEPT_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 # Git does not promise this format. An entry that does not match only counts as not clean.
 _INDEX_ENTRY = re.compile(
-    r"\d{6} ([0-9a-f]+) 0\t([^\0]*)\0  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)"
+    r"\d{6} ([0-9a-f]+) 0\t([^\0]*)\0"
+    r"  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)"
 )
 
 

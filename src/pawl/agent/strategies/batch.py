@@ -14,8 +14,8 @@ _FORMAT = """\
 Reply with one JSON object:
 {"analysis": "what you see", "plan": "what you will do", "commands": [{"keystrokes": "a shell \
 command", "duration": 1}], "task_complete": false}
-The commands run in order, each in a new shell in the workspace. "duration" is the most minutes that \
-one may take: after that it is killed, and the rest do not run. When the task is complete, \
+The commands run in order, each in a new shell in the workspace. "duration" is the most minutes \
+that one may take: after that it is killed, and the rest do not run. When the task is complete, \
 "task_complete" is true, and "answer" holds your answer for the user."""
 
 
