@@ -1,0 +1,79 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import pawl
+from tests.support.server import ScriptedServer
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """An empty project to work in. No test sees the developer's keys, settings or home folder."""
+    for name in list(os.environ):
+        if name.startswith(("PAWL_", "XDG_", "GIT_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    for name in ("home", "project"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path / "project")
+    return (tmp_path / "project").resolve()
+
+
+@pytest.fixture
+def server():
+    server = ScriptedServer()
+    yield server
+    server.close()
+    assert not server.rejected
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def model(request):
+    """Makes a test run in both wire formats."""
+    return f"{request.param}/scripted"
+
+
+@pytest.fixture
+def workspace(project):
+    with pawl.open() as workspace:
+        yield workspace
+
+
+class Agent:
+    """Runs a task against the scripted server, and keeps the events."""
+
+    def __init__(self, workspace, server, model):
+        self.workspace = workspace
+        self.server = server
+        self.options = {"model": model, "base_url": server.url, "yes": True, "sandbox": "none"}
+        self.events = []
+
+    def __call__(self, *replies, **options):
+        self.server.play(*replies)
+        defaults = {"instruction": "Do the task.", "on_event": self.events.append}
+        return self.workspace.run(**defaults | self.options | options)
+
+    def of(self, kind):
+        return [event for event in self.events if event.type == kind]
+
+    @property
+    def outputs(self):
+        return [event.output for event in self.of("tool.finished")]
+
+
+@pytest.fixture
+def agent(workspace, server, request):
+    both = "model" in request.fixturenames
+    return Agent(workspace, server, request.getfixturevalue("model") if both else "vllm/scripted")
+
+
+@pytest.fixture
+def flags(server):
+    """The options that point `pawl run` at the scripted server."""
+    return ["--model", "vllm/scripted", "--base-url", server.url, "--yes", "--sandbox", "none"]
