@@ -8,6 +8,7 @@ from pawl.core.errors import UsageError
 
 CONFIG_NAME = "pawl.toml"
 _LOCAL_STORE = ".pawl"
+_GIT_STORE = "pawl"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def find_repository(project: Path) -> Repository | None:
         git_dir = folder / ".git"
         if os.path.isfile(git_dir):
             git_dir = _follow(git_dir, "gitdir:")
-        if os.path.isfile(git_dir / "HEAD"):
+        # The record of a run that wrecked the repository must still be found.
+        if any(os.path.exists(git_dir / mark) for mark in ("HEAD", _GIT_STORE)):
             pointer = git_dir / "commondir"
             common_dir = _follow(pointer) if pointer.is_file() else git_dir
             return Repository(folder, git_dir.resolve(), common_dir.resolve())
@@ -61,7 +63,7 @@ def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Pa
             raise UsageError(f"The store {store} is not a folder. Check --store and PAWL_STORE.")
         return store
     repository = find_repository(project)
-    return repository.common_dir / "pawl" if repository else project / _LOCAL_STORE
+    return repository.common_dir / _GIT_STORE if repository else project / _LOCAL_STORE
 
 
 def user_config_folder() -> Path:

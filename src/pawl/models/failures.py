@@ -29,7 +29,8 @@ _OVERFLOW = re.compile(
 )
 _LIMIT = re.compile(
     r"(?:n_ctx\W+|> ?|context (?:length|window|size|limit)\D{0,16}|prompt length is "
-    r"|tokens allowed \(|limit(?: of|:) |model length of |with (?=\d+ maximum))(\d[\d,]{2,}+)(?! \+)",
+    r"|tokens allowed \(|limit(?: of|:) |model length of |with (?=\d+ maximum))"
+    r"(\d[\d,]{2,}+)(?! \+)",
     re.IGNORECASE,
 )
 _PROMPT_SIZE = re.compile(
