@@ -1,6 +1,7 @@
 """A project, its store and a tenant. This is the one place where the parts are wired together."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -107,6 +108,8 @@ class Workspace:
         raises `UsageError` before anything is spent. A run that fails does not raise.
         """
         instruction = instruction if instruction and instruction.strip() else ""
+        if inspect.iscoroutinefunction(on_event):
+            raise UsageError("on_event must be a plain function. In async code, use stream().")
         listener = on_event or (lambda event: None)
         extras = Extras(
             [one if isinstance(one, Tool) else tool(one) for one in tools],

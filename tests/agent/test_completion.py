@@ -58,7 +58,9 @@ def test_a_change_between_claim_and_confirmation_is_checked(agent):
 
 
 @both_shells
-@pytest.mark.parametrize("check", ["no-such-program -q", "./missing.sh", "A=1 nope", "if then"])
+@pytest.mark.parametrize(
+    "check", ["no-such-program -q", "./missing.sh", "A=1 nope", "cd . && nope", "if then"]
+)
 def test_a_check_that_cannot_start_is_bad_usage(agent, server, workspace, check, sandbox):
     with pytest.raises(UsageError, match="check"):
         agent(done(), check=check, sandbox=sandbox)
@@ -119,5 +121,25 @@ def test_a_protected_file_that_is_put_back_has_not_changed(agent):
 
 
 def test_a_pattern_that_protects_nothing_is_pointed_out(agent):
-    agent(done(), protect="tset/*")
-    assert "tset/*" in agent.of("warning")[0].message
+    write_files({"spec": ""})
+    agent(done(), protect=["spec", "tset/*"])
+    (warning,) = agent.of("warning")
+    assert "tset/*" in warning.message
+
+
+def test_a_whole_path_protects_also_through_a_link(agent, project):
+    write_files({"tests/a": ""})
+    project.with_name("link").symlink_to(project)
+    result = agent(shell("rm tests/a"), [CLAIM] * 4, protect=project.with_name("link") / "tests")
+    assert result.stop_reason == "protected_changed"
+
+
+def test_a_tool_call_that_comes_as_text_is_no_claim(agent, server):
+    result = agent([Say('<tool_call>{"name": "read_file"}</tool_call>')] * 9)
+    assert result.status == "failed"
+    assert "--strategy react" in server.told()
+
+
+def test_an_ending_with_no_answer_and_no_check_is_pointed_out(agent):
+    agent(Say(""), Say(""))
+    assert "empty replies" in agent.of("warning")[0].message

@@ -65,3 +65,9 @@ def test_a_binary_file_is_named_and_by_products_are_not(agent):
     result = agent(shell(r"printf '\0' > blob; mkdir __pycache__; touch __pycache__/a"), done())
     assert result.changed_files == ["blob"]
     assert "blob was added" in result.diff
+
+
+def test_what_git_ignored_stays_out_when_gitignore_changes(agent):
+    write_files({".gitignore": ".env\ndata\n", ".env": "private", "data/a": "private"})
+    commit_all()
+    assert agent(shell("echo build > .gitignore"), done()).changed_files == [".gitignore"]

@@ -151,3 +151,26 @@ def test_a_resumed_run_cannot_drop_its_protection(agent):
     agent(max_steps=0, protect="spec")
     with pytest.raises(UsageError, match="cannot change its protect"):
         agent(instruction=None, resume="last", protect="other")
+
+
+@pytest.mark.parametrize(("command", "status"), [("true", "failed"), ("touch out", "completed")])
+def test_an_artifact_that_only_the_user_wrote_does_not_count(agent, command, status):
+    agent(shell(command), max_steps=1, artifacts="out")
+    write_files({"out": "by hand"})
+    assert agent([Say("Done.")] * 9, instruction=None, resume="last", max_steps=9).status == status
+
+
+def test_the_mask_in_a_resumed_history_is_not_written_over_a_secret(agent, server):
+    write_files({"url": "postgres://app:devpass@db/app"})
+    agent(shell("cat url"), max_steps=1)
+    rewrite = shell("echo postgres://app:[redacted]@db/other > url")
+    agent(rewrite, done(), instruction=None, resume="last", max_steps=9)
+    assert "Read the file again" in server.told(2)
+    assert "devpass" in Path("url").read_text()
+
+
+def test_a_learned_context_limit_is_tested_again_on_resume(agent, server):
+    server.window = 100
+    assert agent().stop_reason == "context_overflow"
+    server.window = None
+    assert agent(done(), instruction=None, resume="last").status == "completed"

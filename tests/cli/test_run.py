@@ -52,6 +52,7 @@ def test_json_prints_one_event_a_line(server, flags):
         (["--max-steps", "-1"], "--max-steps"),
         (["--max-cost", "nan"], "--max-cost"),
         (["--check", ""], "--check"),
+        (["--check", "false", "--check", "true"], "once"),
         (["--tenant", ""], "tenant"),
         (["--project", "missing"], "--project"),
         (["--resume", "last"], "No run"),
@@ -73,6 +74,13 @@ def test_the_variable_to_set_is_named(options, variable):
     finished = pawl_command("run", "Go.", *options)
     assert finished.returncode == 2
     assert variable in finished.stderr
+
+
+def test_a_path_typed_in_a_subfolder_is_protected(server, flags):
+    write_files({"pkg/tests/a": "", ".pawl/.keep": ""})
+    server.play(shell("rm pkg/tests/a"), done())
+    finished = pawl_command("run", "Go.", *flags, "--protect", "tests/**", cwd="pkg")
+    assert (finished.returncode, finished.stderr) == (1, "Protected paths changed: pkg/tests/a.\n")
 
 
 def test_with_no_terminal_and_no_yes_nothing_is_spent(server, flags):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawl.core.secrets import mask_shapes
+from pawl.core.secrets import Secrets, StreamMask, mask_shapes
 
 FILLER = "a1B2c3D4" * 5
 SECRETS = [
@@ -22,6 +22,18 @@ def test_a_secret_is_masked_wherever_it_stands(case, before, after):
     masked = mask_shapes(f"{before} {frame.format(secret)} {after}")
     assert secret not in masked
     assert mask_shapes(masked) == masked
+
+
+@given(st.sampled_from([*SECRETS, ("It is {}.", "known-0123456789")]), st.integers(1, 9))
+def test_a_secret_is_masked_in_a_stream(case, size):
+    frame, secret = case
+    text = f"Before\nand {frame.format(secret)} and\nafter"
+    stream = StreamMask(Secrets(["known-0123456789"]))
+    shown = "".join(stream.feed(text[at : at + size]) for at in range(0, len(text), size))
+    shown += stream.flush()
+    assert secret[4:12] not in shown
+    assert shown.startswith("Before\nand ")
+    assert shown.endswith(" and\nafter")
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,13 @@ def test_each_wording_of_an_overflow_is_known(message, limit):
     [
         (400, "max_tokens: 16384 > 8192, which is the maximum allowed number of output tokens"),
         (400, "Unrecognized request argument supplied: context_length"),
+        (504, "context deadline exceeded (Client.Timeout or context cancellation while reading)"),
+        (503, "Server overloaded: context canceled"),
+        (
+            400,
+            "'max_tokens' is too large: 16384. This model's maximum context length is 16384 "
+            "tokens and your request has 600 input tokens",
+        ),
         (429, "Request too large for this model on tokens per min: Limit 30000"),
     ],
 )

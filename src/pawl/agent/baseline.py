@@ -9,13 +9,13 @@ import stat
 import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from pawl.core.errors import StoreError, ToolError, UsageError
 from pawl.sandbox.git import clean_blobs, run_git
-from pawl.sandbox.listing import list_files, walk_files
+from pawl.sandbox.listing import ignored_paths, list_files, walk_files
 from pawl.tools.boundary import Boundary
 
 MAX_FILES = 100_000
@@ -59,13 +59,18 @@ class Baseline:
         self._is_protected = _matcher(protect, self._project)
         self._files: dict[str, tuple[Stamp, Source]] = {}
         self._artifacts: dict[str, list[list[int]]] = {}
+        #: What git ignored at the start stays out, whatever becomes of .gitignore.
+        self._ignored: set[str] = set()
+        #: The artifacts that had not been written when the run last stopped.
+        self._owed: list[str] = []
 
     def take(self, artifacts: Iterable[str]) -> None:
         self._artifacts = {path: self._writes(path) for path in artifacts}
         everything = self._project.parent == self._project
         listed = [] if everything else self._listed()
         self.whole = not everything and len(listed) <= MAX_FILES
-        self.adopt({*(listed if self.whole else ()), *self.protected_files()})
+        self._ignored = set(ignored_paths(self._project))
+        self._adopt({*(listed if self.whole else ()), *self.protected_files()})
 
     def load(self) -> None:
         try:
@@ -73,9 +78,29 @@ class Baseline:
         except (OSError, ValueError) as error:
             raise StoreError(f"Cannot read {self._manifest}. Start a new run.") from error
         self.whole, self._artifacts = saved["whole"], saved["artifacts"]
+        self._ignored, self._owed = set(saved["ignored"]), saved["owed"]
         self._files = {name: (Stamp(*entry[0]), entry[1]) for name, entry in saved["files"].items()}
 
-    def adopt(self, names: Collection[str]) -> None:
+    def pause(self) -> None:
+        if self._artifacts:
+            self._owed = [path for path in self._artifacts if self.artifact_fault(path)]
+            self._adopt(())
+
+    def adopt_changes(self, ours: Collection[str]) -> None:
+        """Takes what has changed since the `pause` for the user's work, except for `ours`."""
+        self._artifacts |= {path: self._writes(path) for path in self._owed}
+        self._adopt({change.path for change in self.changes()}.difference(ours))
+
+    def idle_patterns(self) -> list[str]:
+        """The protecting patterns that match no file."""
+        return [
+            pattern
+            for pattern in self._protect
+            if not pattern.startswith("!")
+            and not any(map(_matcher([pattern], self._project), self._files))
+        ]
+
+    def _adopt(self, names: Collection[str]) -> None:
         """Takes these files as they are now for how they were."""
         blobs = clean_blobs(self._project)
         try:
@@ -86,6 +111,7 @@ class Baseline:
                         blob = blobs.get((name, stamp.size, stamp.modified, stamp.changed))
                         self._files[name] = stamp, blob or self._copy(name, stamp, pack)
             saved = {"whole": self.whole, "artifacts": self._artifacts, "files": self._files}
+            saved |= {"ignored": sorted(self._ignored), "owed": self._owed}
             draft = self._manifest.with_suffix(".new")
             draft.write_text(json.dumps(saved))
             draft.replace(self._manifest)
@@ -98,7 +124,8 @@ class Baseline:
         return list(filter(self._is_protected, files))
 
     def changes(self) -> list[Change]:
-        names = {*self._files, *(self._listed() if self.whole else ()), *self.protected_files()}
+        listed = set(self._listed() if self.whole else ()).difference(self._files)
+        names = {*self._files, *filterfalse(self._was_ignored, listed), *self.protected_files()}
         changes = []
         for name in sorted(names):
             before = self._files[name][0] if name in self._files else None
@@ -139,6 +166,10 @@ class Baseline:
     def _listed(self) -> list[str]:
         return list(islice(list_files(self._project, self._boundary.territory), MAX_FILES + 1))
 
+    def _was_ignored(self, name: str) -> bool:
+        folders = (name[: at + 1] for at, letter in enumerate(name) if letter == "/")
+        return not self._ignored.isdisjoint((name, *folders))
+
     def _stamp(self, name: str) -> Stamp | None:
         try:
             found = os.lstat(f"{self._project}/{name}")
@@ -175,12 +206,16 @@ def _matcher(patterns: Sequence[str], project: Path) -> Callable[[str], bool]:
         return lambda name: False
     import pathspec
 
-    anchored = [
-        pattern.removeprefix(str(project).rstrip("/") if pattern.startswith(f"{project}/") else "")
-        for pattern in patterns
-    ]
-    anchored = [pattern[1:] if pattern.startswith("./") else pattern for pattern in anchored]
+    anchored = [_anchored(pattern, project) for pattern in patterns]
     try:
         return pathspec.GitIgnoreSpec.from_lines(anchored).match_file
     except ValueError as error:
         raise UsageError(f"A --protect pattern is not valid: {error}.") from error
+
+
+def _anchored(pattern: str, project: Path) -> str:
+    if pattern.startswith("/"):
+        for folder in reversed(Path(pattern).parents):
+            if os.path.realpath(folder) == str(project):
+                return f"/{Path(pattern).relative_to(folder)}"
+    return pattern[1:] if pattern.startswith("./") else pattern

@@ -54,6 +54,8 @@ async def _complaint(shell: Shell, command: str) -> str | None:
 def _first_program(check: str) -> str | None:
     """None if it takes a shell to tell."""
     words = _words(check)
+    if words[:1] == ["cd"] and words[2:3] == ["&&"] and "/" not in "".join(words[3:4]):
+        words = words[3:]
     while words and _ASSIGNMENT.match(words[0]):
         if words[0].startswith("PATH=") or "$" in words[0] or "`" in words[0]:
             return None

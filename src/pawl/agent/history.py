@@ -69,6 +69,8 @@ class History:
                 self._replace_head(event.upto, [*kept, UserMessage(event.summary)])
             case events.ContextLimited():
                 self.limits[event.route] = event.limit
+            case events.RunResumed():
+                self.limits.clear()  # The server may have been given a larger window since.
 
     def with_fresh_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
         """Servers leave ids out and use them again. Within a run, each must name one call."""

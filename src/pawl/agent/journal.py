@@ -9,7 +9,7 @@ from pawl.agent.history import History
 from pawl.agent.log import RunLog
 from pawl.core.events import Emit, Event, MessageAdded, TextDelta
 from pawl.core.messages import Json
-from pawl.core.secrets import Secrets, map_strings
+from pawl.core.secrets import Secrets, StreamMask, map_strings
 from pawl.core.text import well_formed
 
 E = TypeVar("E", bound=Event)
@@ -24,6 +24,7 @@ class Journal:
         self.seq = 0
         self._log = log
         self._secrets = secrets
+        self._streaming = StreamMask(secrets)
         self._listener = listener
 
     def emit(self, event: Event) -> None:
@@ -40,8 +41,9 @@ class Journal:
         """
         now = time.time()
         if isinstance(event, TextDelta):
-            self._listener(TextDelta(run_id=self.run_id, time=now, text=self._mask(event.text)))
+            self._stream(self._streaming.feed(event.text), now)
             return event
+        self._stream(self._streaming.flush(), now)
         event = replace(event, run_id=self.run_id, seq=self.seq + 1, time=now)
         data = event.to_dict()
         stored = map_strings(self._mask, data)
@@ -62,6 +64,10 @@ class Journal:
             self.seq = event.seq
             self.history.apply(event)
             also(event)
+
+    def _stream(self, text: str, now: float) -> None:
+        if text:
+            self._listener(TextDelta(run_id=self.run_id, time=now, text=well_formed(text)))
 
     def _mask(self, text: str) -> str:
         return self._secrets.mask(well_formed(text))

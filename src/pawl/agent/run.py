@@ -89,15 +89,16 @@ class Run:
             self._warnings.append(
                 f"The project has over {MAX_FILES:,} files, so only protected ones are watched."
             )
-        if task.protect and not baseline.protected_files():
-            self._warnings.append(f"No file matches --protect {' '.join(task.protect)} yet.")
+        project = self._bench.territory.project
+        for pattern in baseline.idle_patterns():
+            self._warnings.append(f"--protect {pattern} matches no file in {project}.")
         look = briefing(task, self._bench, self._loop.compactor.room(), explore=strategy.explores)
         self._journal.emit(
             events.RunStarted(
                 instruction=task.instruction,
                 briefing=f"{look}\n\n{strategy.progress()}".strip(),
                 system=strategy.system(self._loop.toolbox.schemas),
-                project=str(self._bench.territory.project),
+                project=str(project),
                 **self._setup(settings),
             )
         )
@@ -155,6 +156,9 @@ class Run:
                 raise
             detail = f"Reached the limit of {seconds:g} s (--max-time)."
             return Stop("max_time", detail, Status.TIMED_OUT)
+        if not (self._loop.completion.answer or self._task.check or self._task.artifacts):
+            message = "The model ended the run with empty replies, and nothing checked its work."
+            self._journal.emit(events.Warned(message=message))
         return _DONE
 
     async def _end(self, ending: Stop) -> events.RunFinished:
@@ -163,6 +167,7 @@ class Run:
         return self._journal.record(await in_thread(partial(self._outcome, ending)))
 
     def _outcome(self, ending: Stop) -> events.RunFinished:
+        self._baseline.pause()
         changes = self._baseline.changes()
         completion, budget = self._loop.completion, self._journal.history.budget
         if ending is _DONE:
@@ -194,8 +199,7 @@ class Run:
         self._baseline.load()
         # What changed while the run stood still is the user's work. After a kill nobody can tell.
         if isinstance(last, events.RunFinished):
-            changed = {change.path for change in self._baseline.changes()}
-            self._baseline.adopt(changed.difference(last.changed_files))
+            self._baseline.adopt_changes(last.changed_files)
 
     def _setup(self, settings: Json) -> Json:
         return {

@@ -1,5 +1,7 @@
 """`pawl run`."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -20,7 +22,8 @@ def run(
         ),
     ] = None,
     check: Annotated[
-        str | None, Option(metavar="COMMAND", help="Must succeed before the run counts as done.")
+        list[str] | None,
+        Option(metavar="COMMAND", help="Must succeed before the run counts as done."),
     ] = None,
     check_timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="How long the check may take. Default: 600.")
@@ -72,10 +75,10 @@ def run(
             model=model,
             base_url=base_url,
             strategy=strategy,
-            check=check,
+            check=only_check(check),
             check_timeout=check_timeout,
             artifacts=artifact or None,
-            protect=protect or None,
+            protect=_as_typed_here(protect or [], workspace.project) or None,
             yes=yes or None,
             read_only=read_only or None,
             network=network or None,
@@ -87,3 +90,24 @@ def run(
             context_limit=context_limit,
             memory=False if no_memory else None,
         )
+
+
+def only_check(checks: list[str] | None) -> str | None:
+    if checks and len(checks) > 1:
+        raise UsageError("Give --check once. Join several commands with &&.")
+    return checks[0] if checks else None
+
+
+def _as_typed_here(patterns: list[str], project: Path) -> list[str]:
+    """A path that is typed in a subfolder protects what it names there, and in the project."""
+    if not patterns or project not in Path.cwd().parents:
+        return patterns
+    meant = []
+    for pattern in patterns:
+        first, slash, _ = pattern.removeprefix("./").partition("/")
+        here = (slash or pattern.startswith("./")) and first and os.path.lexists(first)
+        if here:
+            meant.append(f"./{os.path.relpath(pattern, project)}")
+        if not here or (first != ".." and os.path.lexists(project / first)):
+            meant.append(pattern)
+    return meant

@@ -120,7 +120,7 @@ def _show_trouble(event: events.Event) -> None:
         case events.ModelFailed(retry_in=float(seconds)):
             complain(f"{event.route}: {event.error} Trying again in {seconds:g} s.", "yellow")
         case events.ModelFailed():
-            complain(f"{event.route} did not answer: {one_line(event.error, 80)}", "yellow")
+            complain(f"{event.route} did not answer: {event.error}", "yellow")
         case events.RunFinished() if event.detail:
             complain(event.detail, "red")
             if event.stop_reason in _RESUMABLE:

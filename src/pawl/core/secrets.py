@@ -42,6 +42,13 @@ _SHAPES = [
 ]
 
 
+#: How the shapes begin.
+_BEGINNING = re.compile(
+    r"://|\b(?:sk-|[sr]k_live|cpk_|gh[pousr]_|github_pat|hf_|npm_|glpat|xox|A[KS]IA|AIza|eyJ)"
+    r"|(?i:authorization)|-----BEGIN"
+)
+
+
 def mask_shapes(text: str) -> str:
     """Masks keys, tokens, private keys and the passwords in URLs."""
     for hints, shape in _SHAPES:
@@ -84,6 +91,33 @@ class Secrets:
                 or self.mask(value) != value
             )
         }
+
+
+class StreamMask:
+    """Masks a text that comes in pieces. A line is held back from where a secret may begin."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._line = self._shown = ""
+
+    def feed(self, piece: str) -> str:
+        text = self._line + piece
+        open_block = "-----BEGIN" in text and "-----END" not in text
+        end = 0 if open_block else text.rfind("\n") + 1
+        self._line = text[:end]
+        visible = self.flush() if end else ""
+        self._line = line = text[end:]
+        if _BEGINNING.search(line) or any(value[:4] in line for value in self._secrets.values):
+            return visible
+        shown, self._shown = self._shown, line
+        return visible + line[len(shown) :]
+
+    def flush(self) -> str:
+        masked, shown = self._secrets.mask(self._line), self._shown
+        self._line = self._shown = ""
+        while not masked.startswith(shown):  # Its first letters came before it could be known.
+            shown = shown[:-1]
+        return masked[len(shown) :]
 
 
 def map_strings(change: Callable[[str], str], value: Any) -> Any:

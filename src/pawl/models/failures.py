@@ -27,6 +27,7 @@ _OVERFLOW = re.compile(
     r"|token limit exceed",
     re.IGNORECASE | re.DOTALL,
 )
+_SIZE = re.compile(r"token|context[ _-]?(?:length|window|size)|too[ _]long", re.IGNORECASE)
 _LIMIT = re.compile(
     r"(?:n_ctx\W+|> ?|context (?:length|window|size|limit)\D{0,16}|prompt length is "
     r"|tokens allowed \(|limit(?: of|:) |model length of |with (?=\d+ maximum))"
@@ -34,7 +35,8 @@ _LIMIT = re.compile(
     re.IGNORECASE,
 )
 _PROMPT_SIZE = re.compile(
-    r"(?:n_prompt_tokens\W+|too long: |resulted in |token count (?:\(|of ))(\d[\d,]{2,})"
+    r"(?:n_prompt_tokens\W+|too long: |resulted in |request has |token count (?:\(|of ))"
+    r"(\d[\d,]{2,})"
 )
 
 
@@ -63,7 +65,7 @@ def refusal(status: int | None, body: str, headers: Mapping[str, str]) -> ModelE
     words, code = _error_in(body)
     message = f"HTTP {status}: {words}" if status else words
     status = status or code
-    if status == 413 or (status not in (401, 403, 404, 429) and _OVERFLOW.search(body)):
+    if _is_overflow(status, body):
         limit, size = _number(_LIMIT, body), _number(_PROMPT_SIZE, body)
         return ModelError(message, "overflow", limit=limit, prompt_tokens=size)
     if status:
@@ -73,6 +75,18 @@ def refusal(status: int | None, body: str, headers: Mapping[str, str]) -> ModelE
     else:
         passing = not _LASTING_WORDS.search(body)
     return ModelError(message, "passing" if passing else "lasting", retry_after=_wait(headers))
+
+
+def _is_overflow(status: int | None, body: str) -> bool:
+    if status == 413:
+        return True
+    # To a server written in Go, a "context" that was exceeded is a timeout.
+    could_be = status in (400, 422) or (status not in (401, 403, 404, 429) and _SIZE.search(body))
+    if not (could_be and _OVERFLOW.search(body)):
+        return False
+    limit, size = _number(_LIMIT, body), _number(_PROMPT_SIZE, body)
+    for_output = "max_tokens" in body and limit and size and size < limit / 4
+    return not for_output
 
 
 def _error_in(body: str) -> tuple[str, int | None]:

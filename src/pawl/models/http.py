@@ -101,6 +101,8 @@ class HttpModel:
             fix = f"Check {self.route.key_variable or 'api_key_env in pawl.toml'}."
         elif response.status_code == 404 or response.is_redirect:
             fix = "Check the model's name, and that the base URL ends in /v1."
+        elif error.kind == "lasting" and "max_tokens" in response.text:
+            fix = f'Set max_output_tokens under [models."{self.route.name}"] in pawl.toml.'
         else:
             return error
         return ModelError(f"{str(error).rstrip('.')}. {fix}", "lasting")

@@ -40,6 +40,12 @@ def list_files(top: Path, territory: Territory) -> Iterator[str]:
             yield name
 
 
+def ignored_paths(project: Path) -> list[str]:
+    """What git ignores. A folder that it ignores as a whole stands for its files, with a slash."""
+    listed = run_git(project, "ls-files", "-zoi", "--exclude-standard", "--directory")
+    return [name for name in os.fsdecode(listed or b"").split("\0") if name]
+
+
 def walk_files(top: Path, territory: Territory) -> Iterator[str]:
     """The files below `top`, whatever git thinks of them. A link counts as a file."""
     for folder, subfolders, files in os.walk(top):

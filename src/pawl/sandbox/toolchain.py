@@ -45,6 +45,8 @@ def find_toolchain(project: Path, search_path: str, programs: Iterable[Path] = (
     found = [path for pattern in _ETC.split() for path in Path("/etc").glob(pattern)]
     found += [home / part for part in _HOME_PARTS.split()]
     found += programs
+    imported = map(Path, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    found += [path for path in imported if path.is_absolute() and not home.is_relative_to(path)]
     seen: set[Path] = set()
     while bins:
         folder = bins.pop()

@@ -27,7 +27,7 @@ class Approval:
     permissions: frozenset[Permission]
 
 
-Approver = Callable[[Approval], Awaitable[bool]]
+Approver = Callable[[Approval], Awaitable[bool] | bool]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ async def guardrail(call: Call, proceed: Handler) -> Result:
     if refused := sorted(need for need in needed if not call.context.allows(need)):
         raise ToolError(f"This run has no {refused[0]} permission. Do without it.")
     missing = frozenset(needed - call.context.granted)
-    if missing and not await call.approve(Approval(call.name, call.arguments, missing)):
+    answer = not missing or call.approve(Approval(call.name, call.arguments, missing))
+    if not (await answer if isinstance(answer, Awaitable) else answer):
         raise ToolError("The user declined this call. Do not try to get the same effect otherwise.")
     return await proceed(call)
 

@@ -8,11 +8,17 @@ from pawl.core.context import Permission, RunContext
 from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, ToolFinished
 from pawl.core.messages import ToolCall
+from pawl.core.secrets import MASK
 from pawl.core.text import clip
 from pawl.tools.definition import Tool
 from pawl.tools.middleware import Approver, Call, Middleware, Result, finished
 
 _MAX_READS_AT_ONCE = 8
+_MASK_IN_CALL = (
+    f"Nothing ran. {MASK} stands for a secret that was hidden from you, and writing it would "
+    "destroy the real value. Read the file again and edit around it. Only if you mean those very "
+    "letters, send the same call again."
+)
 
 
 class Toolbox:
@@ -33,6 +39,7 @@ class Toolbox:
         self._context = context
         self._approve = approve
         self._room = room
+        self._queried: set[str] = set()
         self._slots = asyncio.Semaphore(_MAX_READS_AT_ONCE)
 
     async def run(self, calls: Sequence[ToolCall], emit: Emit) -> list[Result]:
@@ -101,4 +108,8 @@ class Toolbox:
                 "The arguments are not a valid JSON object, so nothing ran. "
                 f"Send the call again. You sent: {clip(call.malformed, 300)}"
             )
+        sent = repr(call.arguments)
+        if MASK in sent and not self._only_reads(call) and sent not in self._queried:
+            self._queried.add(sent)
+            return _MASK_IN_CALL
         return None

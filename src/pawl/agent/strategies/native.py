@@ -1,9 +1,16 @@
 """`tools`: the API's own tool calls."""
 
+import re
 from collections.abc import Sequence
 
 from pawl.agent.strategies.base import CONDUCT, Move, Strategy
 from pawl.core.messages import Reply, ToolSchema
+
+_CALL_AS_TEXT = re.compile(r"\s*(?:<tool_call>|<function[=_]|\[TOOL_CALLS\])")
+_NOT_A_CALL = (
+    "That tool call came as text, so nothing ran. Make a real tool call. "
+    "(A model or server that cannot needs --strategy react.)"
+)
 
 
 class Native(Strategy):
@@ -17,4 +24,6 @@ class Native(Strategy):
         )
 
     def read(self, reply: Reply) -> Move:
+        if not reply.calls and _CALL_AS_TEXT.match(reply.text):
+            return Move(fault=_NOT_A_CALL)
         return Move(reply.calls) if reply.calls else Move(done=True, answer=reply.text)
