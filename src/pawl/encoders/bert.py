@@ -1,0 +1,110 @@
+"""Assembling an ONNX graph for a BERT model that ships only its weights. It needs no torch."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import load_file
+
+from pawl.encoders.files import EncoderError, ModelFiles
+
+_FUSED = "com.microsoft"
+_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
+
+
+def assemble(files: ModelFiles) -> bytes:
+    """The output is a score if the model has a classifier, and each token's state otherwise."""
+    config = json.loads((files.folder / "config.json").read_bytes())
+    if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu"):
+        raise EncoderError(f"{files.folder} is not a BERT model, so it needs ONNX weights.")
+    graph = _Graph(files, config)
+    state, mask = graph.embed()
+    for number in range(config["num_hidden_layers"]):
+        state = graph.layer(f"encoder.layer.{number}", state, mask)
+    return graph.finish(graph.classify(state) if "classifier.weight" in graph.weights else state)
+
+
+class _Graph:
+    def __init__(self, files: ModelFiles, config: dict[str, Any]) -> None:
+        self.weights = {
+            name.removeprefix("bert."): values.astype(np.float32, copy=False)
+            for name, values in load_file(files.weights).items()
+        }
+        self._heads = config["num_attention_heads"]
+        self._epsilon = config["layer_norm_eps"]
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def embed(self) -> tuple[str, str]:
+        ids, types, mask = (self._node("Cast", name, to=TensorProto.INT32) for name in _INPUTS)
+        tables = (
+            f"embeddings.{kind}_embeddings.weight" for kind in ("word", "position", "token_type")
+        )
+        inputs = [ids, types, *map(self._weight, tables), *self._norm("embeddings"), mask]
+        outputs = ["embedded", "lengths"]
+        self._nodes.append(
+            helper.make_node(
+                "EmbedLayerNormalization", inputs, outputs, domain=_FUSED, epsilon=self._epsilon
+            )
+        )
+        return outputs[0], outputs[1]
+
+    def layer(self, name: str, state: str, mask: str) -> str:
+        parts = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
+        weight, bias = (
+            self._constant(np.concatenate([self.weights[f"{part}.{kind}"] for part in parts]).T)
+            for kind in ("weight", "bias")
+        )
+        seen = self._node(
+            "Attention", state, weight, bias, mask, domain=_FUSED, num_heads=self._heads
+        )
+        state = self._residual(f"{name}.attention.output", seen, state)
+        wide = self._node(
+            "BiasGelu", *self._dense(f"{name}.intermediate.dense", state), domain=_FUSED
+        )
+        return self._residual(f"{name}.output", wide, state)
+
+    def classify(self, state: str) -> str:
+        first = self._node("Gather", state, self._constant(np.array(0)), axis=1)
+        pooled = self._node("Tanh", self._node("Add", *self._dense("pooler.dense", first)))
+        return self._node("Add", *self._dense("classifier", pooled))
+
+    def finish(self, output: str) -> bytes:
+        shape = ["batch", "tokens"]
+        graph = helper.make_graph(
+            self._nodes,
+            "bert",
+            [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name in _INPUTS],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
+            self._constants,
+        )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        return bytes(model.SerializeToString())
+
+    def _residual(self, name: str, change: str, state: str) -> str:
+        product, bias = self._dense(f"{name}.dense", change)
+        inputs = (product, state, *self._norm(name), bias)
+        return self._node("SkipLayerNormalization", *inputs, domain=_FUSED, epsilon=self._epsilon)
+
+    def _dense(self, name: str, source: str) -> tuple[str, str]:
+        """The product, and the bias that is still to be added."""
+        matrix = self._constant(self.weights[f"{name}.weight"].T)
+        return self._node("MatMul", source, matrix), self._weight(f"{name}.bias")
+
+    def _norm(self, name: str) -> list[str]:
+        return [self._weight(f"{name}.LayerNorm.{kind}") for kind in ("weight", "bias")]
+
+    def _weight(self, name: str) -> str:
+        return self._constant(self.weights[name])
+
+    def _constant(self, values: np.ndarray) -> str:
+        self._constants.append(numpy_helper.from_array(values, f"constant{len(self._constants)}"))
+        return self._constants[-1].name
+
+    def _node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        output = f"value{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, inputs, [output], **attributes))
+        return output

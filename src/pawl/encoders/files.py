@@ -1,0 +1,73 @@
+"""Finding a model's files: in a folder, in the hub's cache, or on the hub, once."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pawl.core.errors import PawlError
+from pawl.core.text import one_line
+
+#: In order of preference. Only the last needs `config.json`.
+_WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
+_SETTINGS = ("tokenizer.json", "config.json", "1_Pooling/config.json")
+_SAMPLES, _SAMPLE_BYTES = 16, 4096
+
+
+class EncoderError(PawlError):
+    """A model cannot be had, or cannot be run."""
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    folder: Path
+    weights: Path
+
+    def fingerprint(self) -> str:
+        """Tells one set of weights from another, wherever they lie, without reading them all."""
+        size = self.weights.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with self.weights.open("rb") as file:
+            for number in range(_SAMPLES):
+                digest.update(os.pread(file.fileno(), _SAMPLE_BYTES, size * number // _SAMPLES))
+        return digest.hexdigest()[:16]
+
+
+def find_files(name: str, *, download: bool = True) -> ModelFiles:
+    """`name` is a folder's whole path, or a repository on the hub."""
+    if os.path.isabs(name):
+        if found := _within(Path(name)):
+            return found
+        raise EncoderError(f"{name} must hold tokenizer.json and one of {', '.join(_WEIGHTS)}.")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        found = _cached(name) or (_downloaded(name) if download else None)
+    except Exception as error:  # The hub's client raises its transport's errors as well as its own.
+        raise EncoderError(f"Cannot download {name}: {one_line(str(error), 160)}") from error
+    if not found:
+        lack = "has no ONNX or safetensors weights" if download else "has not been downloaded yet"
+        raise EncoderError(f"{name} {lack}.")
+    return found
+
+
+def _within(folder: Path) -> ModelFiles | None:
+    weights = next((folder / name for name in _WEIGHTS if os.path.isfile(folder / name)), None)
+    return ModelFiles(folder, weights) if weights and (folder / _SETTINGS[0]).is_file() else None
+
+
+def _cached(name: str) -> ModelFiles | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(name, _SETTINGS[0])
+    return _within(Path(path).parent) if isinstance(path, str) else None
+
+
+def _downloaded(name: str) -> ModelFiles | None:
+    """The weights come last, so a folder that has them is whole. The client shows the progress."""
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    offered = list_repo_files(name)
+    weights = [file for file in _WEIGHTS if file in offered][:1]
+    for file in [*(file for file in _SETTINGS if file in offered), *weights]:
+        hf_hub_download(name, file)
+    return _cached(name)

@@ -1,0 +1,73 @@
+"""Running a transformer over texts."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from pawl.encoders.files import EncoderError, ModelFiles
+
+Input = str | tuple[str, str]
+#: Reduces a batch's output, given its attention mask, to one row for each input.
+Reduce = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+_MAX_TOKENS = 256
+#: Larger batches fall out of the processor's cache, and are slower for each token.
+_BATCH_TOKENS = 1024
+
+
+class Network:
+    def __init__(self, files: ModelFiles) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        # Spinning threads would take the cores from the search that follows each query's encoding.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
+            tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(
+                _graph(files), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # These libraries raise plain `Exception`.
+            raise EncoderError(f"Cannot load the model in {files.folder}: {error}") from error
+        self._wanted = [entry.name for entry in self._session.get_inputs()]
+
+    def run(self, inputs: Sequence[Input], reduce: Reduce) -> np.ndarray:
+        """One row for each of the inputs, of which there must be some."""
+        rows: dict[int, np.ndarray] = {}
+        try:
+            encodings = self._tokenizer.encode_batch(inputs)
+            for batch in _batches([len(encoding) for encoding in encodings]):
+                ids, types, mask = np.zeros((3, len(batch), len(encodings[batch[0]])), np.int64)
+                for row, encoding in enumerate(encodings[number] for number in batch):
+                    filled = np.s_[row, : len(encoding)]
+                    ids[filled], types[filled], mask[filled] = encoding.ids, encoding.type_ids, 1
+                feed = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
+                output = self._session.run(None, {name: feed[name] for name in self._wanted})[0]
+                rows.update(zip(batch, reduce(output, mask), strict=True))
+        except Exception as error:
+            raise EncoderError(f"The model failed: {type(error).__name__}: {error}") from error
+        return np.stack([rows[number] for number in range(len(inputs))])
+
+
+def _graph(files: ModelFiles) -> str | bytes:
+    if files.weights.suffix == ".onnx":
+        return str(files.weights)
+    from pawl.encoders.bert import assemble
+
+    return assemble(files)
+
+
+def _batches(lengths: list[int]) -> Iterator[list[int]]:
+    """Texts of like length go together, the longest first, so that little is padding."""
+    order = sorted(range(len(lengths)), key=lambda number: -lengths[number])
+    start = 0
+    while start < len(order):
+        end = start + max(_BATCH_TOKENS // max(lengths[order[start]], 1), 1)
+        yield order[start:end]
+        start = end
