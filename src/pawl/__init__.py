@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pawl.core.errors import PawlError, StoreError, ToolError, UsageError
     from pawl.core.events import Event
+    from pawl.memory.records import Hit, Turn
     from pawl.tools.definition import tool
     from pawl.tools.middleware import Approval, Call, Middleware, Result
     from pawl.workspace import Workspace, open
@@ -17,11 +18,13 @@ __all__ = [
     "Approval",
     "Call",
     "Event",
+    "Hit",
     "Middleware",
     "PawlError",
     "Result",
     "StoreError",
     "ToolError",
+    "Turn",
     "UsageError",
     "Workspace",
     "open",
@@ -31,6 +34,7 @@ __all__ = [
 _HOMES = {
     "core.errors": ("PawlError", "StoreError", "ToolError", "UsageError"),
     "core.events": ("Event",),
+    "memory.records": ("Hit", "Turn"),
     "tools.definition": ("tool",),
     "tools.middleware": ("Approval", "Call", "Middleware", "Result"),
     "workspace": ("Workspace", "open"),

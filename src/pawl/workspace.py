@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import os
+import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from pawl.agent.check import named_programs
 from pawl.agent.folder import RunFolder
@@ -17,7 +19,7 @@ from pawl.agent.log import RunLog
 from pawl.agent.run import Extras, Run
 from pawl.agent.task import Task
 from pawl.config.rights import rights_for
-from pawl.config.routes import routes_for
+from pawl.config.routes import route, routes_for
 from pawl.config.settings import Settings
 from pawl.config.sources import Resolved, checked_options, resolve
 from pawl.core.budget import Budget
@@ -28,11 +30,17 @@ from pawl.core.messages import Json
 from pawl.core.project import find_project, find_store
 from pawl.core.secrets import Secrets
 from pawl.db.sqlite import Database
+from pawl.memory.store import MemoryStore
+from pawl.memory.tools import background, memory_tools
+from pawl.models.blocking import BlockingModels
 from pawl.models.roles import MAIN, SUMMARY, Models
 from pawl.tools.approval import ask_at_terminal, has_terminal
 from pawl.tools.definition import Tool, tool
 from pawl.tools.middleware import Approver, Middleware
 from pawl.tools.workbench import Workbench
+
+if TYPE_CHECKING:
+    from pawl.memory.memory import Memory
 
 PathName = str | os.PathLike[str]
 
@@ -55,6 +63,22 @@ class Workspace:
         self._configured = configured
         self._database = Database(self.store)
         self.runs = RunLog(self._database, self.tenant, self.project)
+        self._memory_store = MemoryStore(self._database, self.tenant)
+        self._settings: dict[str, Settings] = {}
+        self._memories: dict[str, Memory] = {}
+        self._opened = ExitStack()
+        self._lock = threading.Lock()
+
+    @property
+    def memory(self) -> "Memory":
+        return self.memory_with()
+
+    def memory_with(self, **options: Any) -> "Memory":
+        """The memory under other settings than the configured ones."""
+        key = repr(options)
+        if key not in self._settings:
+            self._settings[key] = self._resolve(options).settings
+        return self._memory_for(self._settings[key])
 
     def __enter__(self) -> Self:
         return self
@@ -63,6 +87,8 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        self._opened.close()
+        self._memories.clear()
         self._database.close()
 
     def run(self, instruction: str | None = None, **options: Any) -> RunFinished:
@@ -152,6 +178,8 @@ class Workspace:
         secrets = Secrets(route.key for chain in routes.values() for route in chain)
         access = replace(rights.access, programs=named_programs(settings.check))
         extras = replace(extras, warnings=[*resolved.warnings, *rights.warnings])
+        if settings.memory.policy().enabled:
+            extras = self._with_memory(extras, settings)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(models.close)
             folder = resumed or stack.enter_context(self.runs.folder())
@@ -168,6 +196,29 @@ class Workspace:
                 new_check = settings.check != stored["check"]
                 await run.resume(settings.model_dump(mode="json"), new_check=new_check)
             return await run.finish()
+
+    def _with_memory(self, extras: Extras, settings: Settings) -> Extras:
+        memory = partial(self._memory_for, settings)
+        taken = {one.name for one in extras.tools}
+        tools = [one for one in memory_tools(memory) if one.name not in taken]
+        extras = replace(extras, tools=[*tools, *extras.tools])
+        if not self._memory_store.clock():
+            return extras
+        return replace(extras, background=lambda text, room: background(memory(), text, room))
+
+    def _memory_for(self, settings: Settings) -> "Memory":
+        from pawl.memory.memory import Memory  # It brings numpy, which a run may never need.
+
+        policy = settings.memory.policy()
+        key = repr((policy, settings.roles, settings.models, settings.base_url))
+        with self._lock:
+            if key not in self._memories:
+                models = BlockingModels(settings.chain, partial(route, settings))
+                self._opened.callback(models.close)
+                self._memories[key] = Memory(
+                    self._memory_store, policy, models.complete, self.runs.quoting
+                )
+            return self._memories[key]
 
     def _resolve(self, options: Json, stored: Json | None = None) -> Resolved:
         if self._configured:

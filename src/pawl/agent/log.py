@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -69,6 +69,16 @@ class RunLog:
             folder.remove()
         self._database.erase_deleted()
         return run_id
+
+    def quoting(self, *texts: str) -> Sequence[str]:
+        """The ids of the runs whose events hold any of the texts."""
+        holds = " OR ".join(["instr(data, ?) > 0"] * len(texts))
+        rows = self._database.execute(
+            f"SELECT DISTINCT run_id FROM run_events WHERE tenant = ? AND ({holds})",
+            self._tenant,
+            *(json.dumps(text)[1:-1] for text in texts),
+        )
+        return [run_id for (run_id,) in rows]
 
     def folder(self, run_id: str | None = None) -> RunFolder:
         """A run's folder, or that of a new run."""

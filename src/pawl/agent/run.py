@@ -1,7 +1,7 @@
 """A run from its beginning, or from where it stopped, to its last event."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -47,6 +47,8 @@ class Extras:
     middleware: Middleware = field(default_factory=Middleware)
     approve: Approver | None = None
     warnings: Sequence[str] = ()
+    #: Gives what is known that bears on an instruction, in up to so many characters.
+    background: Callable[[str, int], str] | None = None
 
 
 class Run:
@@ -63,6 +65,7 @@ class Run:
         self._task = task
         self._journal = journal
         self._bench = bench
+        self._background = extras.background
         self._warnings = list(extras.warnings)
         self._baseline = Baseline(folder, bench.boundary, task.protect)
         strategy = make_strategy(task.strategy)
@@ -92,11 +95,14 @@ class Run:
         project = self._bench.territory.project
         for pattern in baseline.idle_patterns():
             self._warnings.append(f"--protect {pattern} matches no file in {project}.")
-        look = briefing(task, self._bench, self._loop.compactor.room(), explore=strategy.explores)
+        room = self._loop.compactor.room()
+        parts = [briefing(task, self._bench, room, explore=strategy.explores)]
+        if self._background:
+            parts.append(await in_thread(partial(self._background, task.instruction, room // 2)))
         self._journal.emit(
             events.RunStarted(
                 instruction=task.instruction,
-                briefing=f"{look}\n\n{strategy.progress()}".strip(),
+                briefing="\n\n".join(filter(None, [*parts, strategy.progress()])),
                 system=strategy.system(self._loop.toolbox.schemas),
                 project=str(project),
                 **self._setup(settings),

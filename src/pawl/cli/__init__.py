@@ -8,13 +8,18 @@ from typing import Annotated
 
 import typer
 
-from pawl.cli import demo, doctor, run, runs, trust
+from pawl.cli import demo, doctor, evals, mcp, memory, run, runs, trust
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
 
 app = group("An agent runtime that survives ordinary mishaps and does not claim a false success.")
 app.command()(run.run)
 app.add_typer(runs.app, name="runs")
+app.command()(memory.remember)
+app.command()(memory.recall)
+app.add_typer(memory.app, name="memory")
+app.command()(mcp.mcp)
+app.add_typer(evals.app, name="eval")
 app.command()(demo.demo)
 app.command()(doctor.doctor)
 app.command()(trust.trust)

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 import typer
@@ -53,3 +54,17 @@ def _send(text: str, stream: TextIO) -> None:
     except BrokenPipeError:
         # The reader has left, as `head` does. That is no reason to abandon work half done.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def table(rows: Sequence[Sequence[object]]) -> None:
+    """The first row is the heading."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        line(text.rstrip(), None if number else "bold")
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        complain(f"Warning: {warning}", "yellow")

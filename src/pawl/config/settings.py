@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
+from pawl.core.recall import Arm, Depth, Diversity, MemoryPolicy
 
 
 def _listed(value: object) -> object:
@@ -54,6 +55,28 @@ class ModelSettings(_Table, frozen=True):
     params: dict[str, pydantic.JsonValue] = {}
 
 
+class MemorySettings(_Table, frozen=True):
+    """What is left out keeps the default of `MemoryPolicy`."""
+
+    enabled: bool | None = None
+    encoder: Text | None = None
+    reranker: Text | None = None
+    arm: Arm | None = None
+    depth: Depth | None = None
+    diversity: Diversity | None = None
+    max_memories: Tokens | None = None
+    trace: bool | None = None
+    ask_presence: bool | None = None
+    atomise: bool | None = None
+
+    def policy(self) -> MemoryPolicy:
+        return MemoryPolicy(**self.model_dump(exclude_none=True))
+
+
+def _switch(value: object) -> object:
+    return {"enabled": value} if isinstance(value, bool) else value
+
+
 class Settings(_Table, frozen=True):
     model: Text | None = None
     base_url: Text | None = None
@@ -65,7 +88,7 @@ class Settings(_Table, frozen=True):
     check_timeout: Seconds = 600
     artifacts: Texts = ()
     protect: Texts = ()
-    memory: bool = True
+    memory: Annotated[MemorySettings, BeforeValidator(_switch)] = MemorySettings.model_construct()
 
     yes: bool = False
     read_only: bool = False
@@ -101,7 +124,7 @@ def validated(values: Json, source: str | None) -> Json:
 def _explain(fault: Any, source: str | None) -> str:
     path = [str(part) for part in fault["loc"] if not isinstance(part, int) and part != "[key]"]
     if fault["type"] == "extra_forbidden":
-        tables: dict[int, type[_Table]] = {1: Settings, 3: ModelSettings}
+        tables: dict[int, type[_Table]] = {1: Settings, 2: MemorySettings, 3: ModelSettings}
         table = tables.get(len(path), PriceSettings)
         return f"there is no setting {'.'.join(path)!r}{_suggestion(path[-1], table.model_fields)}"
     name = ".".join(path) if source else f"{path[0]} (--{path[0].replace('_', '-')})"

@@ -10,12 +10,13 @@ from pawl.config.trust import is_trusted, risky
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import CONFIG_NAME, absolute, user_config_folder
+from pawl.core.recall import NO_ENCODER
 from pawl.core.secrets import MASK
 from pawl.formats.toml import read_toml
 from pawl.models.route import REPLAY
 
 _VARIABLES = {"model": "PAWL_MODEL", "base_url": "PAWL_BASE_URL"}
-_TABLES = ("roles", "models")
+_TABLES = ("roles", "models", "memory")
 #: What a run began with and cannot change: its history or its baseline depends on them.
 _FIXED = ("strategy", "artifacts", "protect")
 
@@ -29,7 +30,9 @@ class Resolved:
 def resolve(project: Path, options: Json, stored: Json | None = None) -> Resolved:
     """`stored` is what a run that is being resumed had. Only `options` overrule that."""
     options = checked_options(options)
-    variables = {key: os.environ.get(name, "").strip() for key, name in _VARIABLES.items()}
+    variables: Json = {key: os.environ.get(name, "").strip() for key, name in _VARIABLES.items()}
+    if encoder := os.environ.get("PAWL_ENCODER", "").strip():
+        variables["memory"] = {"encoder": encoder}
     variables = _anchored({key: value for key, value in variables.items() if value}, Path())
     own = read_file(project / CONFIG_NAME)
     held_back = {} if is_trusted(project, own) else risky(own)
@@ -105,6 +108,14 @@ def _anchored(values: Json, folder: Path) -> Json:
         provider, _, path = name.partition("/")
         return f"{REPLAY}/{whole(path)}" if provider == REPLAY and path else name
 
+    def encoder(name: object) -> object:
+        is_folder = (
+            isinstance(name, str)
+            and name != NO_ENCODER
+            and (name.startswith((".", "~")) or os.path.isdir(whole(name)))
+        )
+        return whole(str(name)) if is_folder else name
+
     anchored = dict(values)
     for key, value in values.items():
         if key == "model":
@@ -113,6 +124,11 @@ def _anchored(values: Json, folder: Path) -> Json:
             anchored[key] = {role: list(map(model, names)) for role, names in value.items()}
         elif key == "models":
             anchored[key] = {model(name): table for name, table in value.items()}
+        elif key == "memory":
+            local = {
+                name: encoder(value[name]) for name in ("encoder", "reranker") if name in value
+            }
+            anchored[key] = value | local
         elif key in ("readable", "writable"):
             anchored[key] = list(map(whole, value))
     return anchored

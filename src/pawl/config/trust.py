@@ -12,10 +12,11 @@ from pathlib import Path
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import user_config_folder
+from pawl.core.recall import NO_ENCODER
 from pawl.models.route import REPLAY
 
 _HARMLESS = {
-    *("strategy", "artifacts", "protect", "memory", "check_timeout", "context_limit"),
+    *("strategy", "artifacts", "protect", "check_timeout", "context_limit"),
     *("max_steps", "max_tokens", "max_cost", "max_time"),
 }
 _STRICT = {"read_only": True, "yes": False, "network": False, "sandbox": "bubblewrap"}
@@ -49,6 +50,8 @@ def revoke(project: Path) -> None:
 def _is_harmless(key: str, value: object) -> bool:
     if key in ("model", "roles"):  # A script is a list of commands by another name.
         return f"{REPLAY}/" not in json.dumps(value)
+    if key == "memory" and isinstance(value, dict):  # So is a model that pawl would load and run.
+        return {value.get("encoder"), value.get("reranker")} <= {None, NO_ENCODER}
     return key in _HARMLESS or (key in _STRICT and value == _STRICT[key])
 
 

@@ -22,4 +22,68 @@ MIGRATIONS = [
         PRIMARY KEY (tenant, run_id, seq)
     );
     """,
+    # A tenant's clock numbers all that happens to its memory, so a reader can ask what is new.
+    """
+    CREATE TABLE memory_clocks (
+        tenant TEXT PRIMARY KEY,
+        tick   BIGINT NOT NULL
+    );
+    CREATE TABLE memories (
+        tenant    TEXT   NOT NULL,
+        seq       BIGINT NOT NULL,
+        id        TEXT   NOT NULL,
+        digest    TEXT   NOT NULL,
+        kind      TEXT   NOT NULL,
+        source_id TEXT,
+        session   TEXT,
+        speaker   TEXT,
+        time      REAL,
+        stored_at REAL   NOT NULL,
+        traits    BLOB   NOT NULL,
+        sizes     BLOB   NOT NULL,
+        terms     BLOB   NOT NULL,
+        text      TEXT   NOT NULL,
+        PRIMARY KEY (tenant, seq)
+    );
+    CREATE UNIQUE INDEX memories_by_id ON memories (tenant, id);
+    CREATE INDEX memories_by_digest ON memories (tenant, digest);
+    CREATE TABLE memory_vectors (
+        tenant  TEXT   NOT NULL,
+        seq     BIGINT NOT NULL,
+        encoder TEXT   NOT NULL,
+        tick    BIGINT NOT NULL,
+        vectors BLOB   NOT NULL,
+        PRIMARY KEY (tenant, seq, encoder)
+    );
+    CREATE INDEX memory_vectors_by_tick ON memory_vectors (tenant, encoder, tick);
+    CREATE TABLE memory_transitions (
+        tenant TEXT   NOT NULL,
+        tick   BIGINT NOT NULL,
+        seq    BIGINT NOT NULL,
+        change TEXT   NOT NULL,
+        other  TEXT,
+        source TEXT   NOT NULL,
+        time   REAL   NOT NULL,
+        PRIMARY KEY (tenant, tick)
+    );
+    CREATE INDEX memory_transitions_by_memory ON memory_transitions (tenant, seq, tick);
+    CREATE TABLE memory_visits (
+        tenant     TEXT   NOT NULL,
+        seq        BIGINT NOT NULL,
+        visits     BIGINT NOT NULL,
+        visited_at REAL   NOT NULL,
+        PRIMARY KEY (tenant, seq)
+    );
+    CREATE TABLE memory_tombstones (
+        tenant TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        PRIMARY KEY (tenant, digest)
+    );
+    CREATE TABLE memory_traces (
+        tenant TEXT   NOT NULL,
+        number BIGINT NOT NULL,
+        data   TEXT   NOT NULL,
+        PRIMARY KEY (tenant, number)
+    );
+    """,
 ]

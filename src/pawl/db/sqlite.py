@@ -62,8 +62,13 @@ class Database:
                 self.execute("ROLLBACK")
 
     def erase_deleted(self) -> None:
-        """Clears deleted rows out of the write-ahead log. `secure_delete` covers the main file."""
-        self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Clears every trace of deleted rows out of the file and its write-ahead log."""
+        self.execute("VACUUM")  # `secure_delete` misses copies that a rebalanced page left behind.
+        if self.execute("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise StoreError(
+                f"It is deleted, but another program is reading {self.path}, so its log keeps a "
+                "copy until that program has closed the store."
+            )
 
     def close(self) -> None:
         # Other threads' connections close as the last reference to them goes.

@@ -8,6 +8,9 @@ import numpy as np
 from pawl.encoders.files import EncoderError, find_files
 from pawl.encoders.network import Network
 
+_ANY_QUESTION = "When is the invoice due?"
+_UNRELATED = ("Otters sleep on their backs.", "Add the flour and stir.", "The violin has a crack.")
+
 
 class Encoder:
     def __init__(self, name: str, *, download: bool = True) -> None:
@@ -23,6 +26,9 @@ class Encoder:
         except (OSError, ValueError):
             pooling = {}
         self._first_token = isinstance(pooling, dict) and pooling.get("pooling_mode_cls_token")
+        unrelated = self.passages(_UNRELATED) @ self.query(_ANY_QUESTION)
+        #: The cosine of texts that have nothing in common. Some models put it as high as 0.7.
+        self.floor = float(np.clip(unrelated.mean(), 0, 0.9))
 
     def query(self, text: str) -> np.ndarray:
         vector: np.ndarray = self._network.run([self._prefixes[0] + text], self._pool)[0]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,20 @@ _GAP = re.compile(r"[\s\ufeff]*")
 
 def read_records(path: Path) -> Iterator[tuple[str, Any]]:
     """Each record, after the words that say where it is in the file."""
-    text = read_text(path, _MAX_BYTES)
+    return parse_records(read_text(path, _MAX_BYTES), path)
+
+
+def plain_keys(record: dict[str, Any]) -> dict[str, Any]:
+    """`Created At`, `createdAt` and `created_at` all become `createdat`."""
+    return {_plain(key): value for key, value in record.items()}
+
+
+@lru_cache(maxsize=1000)
+def _plain(key: str) -> str:
+    return "".join(filter(str.isalnum, key)).lower()
+
+
+def parse_records(text: str, path: Path) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder()
     end = counted = 0
     line = 1

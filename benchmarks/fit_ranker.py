@@ -1,0 +1,185 @@
+"""Fits memory's ranker, prints its cross-validated scores, and writes memory/weights.json.
+
+It sees only the first four LoCoMo haystacks, the first five of BEAM, and the notes.
+"""
+
+import argparse
+import json
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from fitting import Example, fit_presence, fit_ranking
+
+from pawl.core.recall import MemoryPolicy
+from pawl.db.sqlite import Database
+from pawl.encoders.text import Encoder
+from pawl.evals.haystacks import Haystack, Query, read_haystacks
+from pawl.memory.encoding import space_of
+from pawl.memory.index import Index
+from pawl.memory.memory import Memory
+from pawl.memory.question import read_question
+from pawl.memory.ranker import WEIGHTS, Head, head_name
+from pawl.memory.signals import gather
+from pawl.memory.store import MemoryStore
+
+FOLDS = 4
+#: The notes are few, so they get a few signals and no hidden layer. None of these knows the order
+#: of the notes: in this data the older note is mostly the right one, which real use does not share.
+NOTE_SIGNALS = """
+    closeness distinct_cosine bm25 coverage coverage_early phrases length past_for_present
+    past_for_past
+"""
+NOT_FITTED = ("base", "encoded")
+#: The share of answerable questions that must pass as present. To decline costs more in a
+#: conversation, where the evidence is rarely in the three hits of a weak match.
+ANSWERED = {True: 0.87, False: 0.995}
+
+
+class Bench:
+    def __init__(self, store: Path) -> None:
+        self._database = Database(store)
+        self._encoder = Encoder(MemoryPolicy().encoder)
+        self._vector = cache(self._encoder.query)
+
+    def examples(
+        self, haystack: Haystack, source: str, fold: Callable[[Query], int], *, vectors: bool
+    ) -> Iterator[Example]:
+        store = MemoryStore(self._database, haystack.tenant)
+        own_ids = haystack.fill(Memory(store, MemoryPolicy()))
+        index = Index(store).caught_up(space_of(self._encoder))
+        ids = np.array([own_ids.get(record.id, record.source_id) for record in store.records()])
+        for query in haystack.queries:
+            question = read_question(query.text, index.speakers, index.years())
+            vector = self._vector(question.voiced) if vectors else None
+            everything = np.ones(len(index), bool)
+            if found := gather(index, question, vector, self._encoder.floor, everything):
+                is_evidence = np.isin(ids[found.rows], list(query.evidence))
+                evidence = len(query.evidence.intersection(ids))
+                weight = 2 if source == "beam" else 1
+                yield Example(
+                    found.signals,
+                    is_evidence,
+                    evidence,
+                    found.presence,
+                    source,
+                    fold(query),
+                    weight,
+                )
+
+
+def small_parts(haystack: Haystack, sizes: Sequence[int], each: int) -> Iterator[Haystack]:
+    """Presence must hold in a store that has only just been begun."""
+    chance = random.Random(haystack.name)
+    for size in [*sizes] * each:
+        start = chance.randrange(len(haystack.turns) - size)
+        turns = haystack.turns[start : start + size]
+        turns = chance.sample(haystack.turns, size) if haystack.of_notes else turns
+        ids = {turn.id for turn in turns}
+        within = [query for query in haystack.queries if query.evidence and query.evidence <= ids]
+        without = [query for query in haystack.queries if ids.isdisjoint(query.evidence)]
+        yield replace(haystack, turns=turns, queries=within + chance.sample(without, 12))
+
+
+def note_examples(bench: Bench, notes: Haystack, *, vectors: bool) -> list[Example]:
+    fold = {query: number % FOLDS for number, query in enumerate(notes.queries)}.__getitem__
+    stores = [
+        (notes, "notes"),
+        *((part, "part") for part in small_parts(notes, (1, 3, 10, 30), 15)),
+    ]
+    return [one for store in stores for one in bench.examples(*store, fold, vectors=vectors)]
+
+
+def turn_examples(
+    bench: Bench, sources: dict[str, list[Haystack]], *, vectors: bool
+) -> list[Example]:
+    """The absent topics are those of the other source's questions."""
+    examples: list[Example] = []
+    for (source, haystacks), others in zip(sources.items(), [*sources.values()][::-1], strict=True):
+        for number, haystack in enumerate(haystacks):
+            foreign = [replace(one, evidence=frozenset()) for one in others[number % FOLDS].queries]
+            own = [query for query in haystack.queries if query.evidence]
+            stores = [(replace(haystack, queries=own + foreign[:40]), source)]
+            if source == "locomo":
+                stores += [(part, "part") for part in small_parts(haystack, (3, 10, 30), 4)]
+            fold = {query: number % FOLDS for store, _ in stores for query in store.queries}
+            for store in stores:
+                examples += bench.examples(*store, fold.__getitem__, vectors=vectors)
+    return examples
+
+
+def cross_validated(
+    fit: Callable[[list[Example]], Head], examples: list[Example]
+) -> Iterator[tuple[Head, Example]]:
+    for fold in range(FOLDS):
+        head = fit([example for example in examples if example.fold != fold])
+        yield from ((head, example) for example in examples if example.fold == fold)
+
+
+def report(name: str, scores: list[tuple[str, float]]) -> None:
+    groups = sorted({group for group, _ in scores})
+    means = (np.mean([score for own, score in scores if own == group]) for group in groups)
+    print(f"{name:24}", *(f"{one} {mean:.1%} |" for one, mean in zip(groups, means, strict=True)))
+
+
+def fit_heads(examples: list[Example], *, notes: bool, vectors: bool) -> dict[str, Head]:
+    ranked = [example for example in examples if example.evidence and example.source != "part"]
+    offered = [name for name in ranked[0].signals if name not in NOT_FITTED]
+    names = [name for name in offered if not notes or name in NOTE_SIGNALS.split()]
+    rank = partial(
+        fit_ranking, names=names, hidden=0 if notes else 12, decay=0.02 if notes else 0.06
+    )
+    scores = []
+    for head, example in cross_validated(rank, ranked):
+        found = example.is_evidence[np.argsort(-head(example.signals))]
+        if notes:
+            scores += [("first", float(found[0])), ("in the top 5", float(found[:5].any()))]
+        else:
+            scores.append((f"{example.source} top 10", found[:10].sum() / example.evidence))
+    report(ranking := head_name("rank", notes=notes, vectors=vectors), scores)
+    judge = partial(fit_presence, names=list(ranked[0].presence), answered=ANSWERED[notes])
+    scores = [
+        (
+            f"{one.source} {'answered' if one.evidence else 'declined'}",
+            float((head(one.presence) >= 0) == (one.evidence > 0)),
+        )
+        for head, one in cross_validated(judge, examples)
+    ]
+    report(presence := head_name("presence", notes=notes, vectors=vectors), scores)
+    return {ranking: rank(ranked), presence: judge(examples)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with locomo, beam and notes .jsonl")
+    parser.add_argument("--cache", type=Path, required=True, help="a folder for the encoded data")
+    options = parser.parse_args()
+    bench = Bench(options.cache)
+    (notes,) = read_haystacks(options.data / "notes.jsonl")
+    sources = {
+        name: read_haystacks(options.data / f"{name}.jsonl")[:many]
+        for name, many in (("locomo", 4), ("beam", 5))
+    }
+    heads: dict[str, Head] = {}
+    for vectors in (True, False):
+        heads |= fit_heads(
+            note_examples(bench, notes, vectors=vectors), notes=True, vectors=vectors
+        )
+        examples = turn_examples(bench, sources, vectors=vectors)
+        heads |= fit_heads(examples, notes=False, vectors=vectors)
+    lines = (f"{json.dumps(name)}: {json.dumps(plain(head))}" for name, head in heads.items())
+    WEIGHTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def plain(head: Head) -> dict[str, object]:
+    return {
+        name: value if name == "signals" else np.round(np.asarray(value, float), 4).tolist()
+        for name, value in vars(head).items()
+    }
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Fitting a ranker's head, or a head that judges presence, by gradient descent."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pawl.memory.ranker import Head
+from pawl.memory.signals import Signals
+
+_STEPS = 150
+
+
+@dataclass(frozen=True)
+class Example:
+    """One question's candidates."""
+
+    signals: Signals
+    is_evidence: np.ndarray
+    evidence: int
+    presence: dict[str, float]
+    source: str
+    fold: int
+    weight: float = 1.0
+
+
+def fit_ranking(examples: Sequence[Example], names: list[str], hidden: int, decay: float) -> Head:
+    """Maximises the softmax's probability of the evidence among each question's candidates."""
+    examples = [example for example in examples if example.is_evidence.any()]
+    inputs = np.concatenate([np.array([one.signals[name] for name in names]).T for one in examples])
+    wanted = np.concatenate([one.is_evidence * one.weight / one.evidence for one in examples])
+    wanted = (wanted / wanted.sum()).astype(np.float32)
+    sizes = np.array([len(example.is_evidence) for example in examples])
+    starts = np.cumsum(sizes) - sizes
+    masses = np.add.reduceat(wanted, starts)
+
+    def slope(logits: np.ndarray) -> np.ndarray:
+        odds = np.exp(logits - logits.max())
+        return np.asarray(odds * np.repeat(masses / np.add.reduceat(odds, starts), sizes) - wanted)
+
+    return _descend(inputs, slope, names, hidden, decay)
+
+
+def fit_presence(examples: Sequence[Example], names: list[str], answered: float) -> Head:
+    """Logistic, then shifted so that the share `answered` of whole stores' questions passes."""
+    inputs = np.array([[example.presence[name] for name in names] for example in examples])
+    present = np.array([example.evidence > 0 for example in examples])
+    sizes = Counter((example.source, example.evidence > 0) for example in examples)
+    weights = np.array([1 / sizes[example.source, example.evidence > 0] for example in examples])
+    weights /= weights.sum()
+    head = _descend(inputs, lambda z: (1 / (1 + np.exp(-z)) - present) * weights, names, 0, 0.01)
+    passing = [head(one.presence) for one in examples if one.evidence and one.source != "part"]
+    return replace(head, offset=head.offset - float(np.quantile(passing, 1 - answered)))
+
+
+def _descend(
+    inputs: np.ndarray,
+    slope: Callable[[np.ndarray], np.ndarray],
+    names: list[str],
+    hidden: int,
+    decay: float,
+) -> Head:
+    """Adam on standardised inputs. The scaling is then folded into the weights."""
+    mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-3
+    x = ((inputs - mean) / spread).astype(np.float32)
+    random = np.random.default_rng(0)
+    shapes = [(len(names),), (len(names), hidden), (hidden,), (hidden,), (1,)]
+    values = [random.normal(0, 0.1, shape).astype(np.float32) for shape in shapes]
+    linear, inner, bias, output, offset = values
+    first, second = ([np.zeros_like(value) for value in values] for _ in range(2))
+    for step in range(1, _STEPS + 1):
+        active = np.tanh(x @ inner + bias)
+        d = slope(x @ linear + active @ output + offset).astype(np.float32)
+        back = d[:, None] * output * (1 - active**2)
+        gradients = [
+            x.T @ d + decay * linear,
+            x.T @ back + decay * inner,
+            back.sum(axis=0),
+            active.T @ d + decay * output,
+            d.sum(keepdims=True),
+        ]
+        rate = 0.06 * (1 - 0.95 * step / _STEPS) * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+        for value, one, two, gradient in zip(values, first, second, gradients, strict=True):
+            one += 0.1 * (gradient - one)
+            two += 0.01 * (gradient**2 - two)
+            value -= rate * one / (np.sqrt(two) + 1e-6)
+    shift = mean / spread
+    return Head(
+        names,
+        linear / spread,
+        inner / spread[:, None],
+        bias - shift @ inner,
+        output,
+        float(offset[0] - shift @ linear),
+    )

@@ -1,0 +1,280 @@
+"""`pawl remember`, `pawl recall` and `pawl memory`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import pawl
+from pawl.cli.options import AsJson, BaseUrl, Project, Store, Tenant
+from pawl.cli.output import complain, group, json_line, line, warn
+from pawl.cli.progress import ProgressLine
+from pawl.core.text import count, one_line
+
+if TYPE_CHECKING:
+    from pawl.memory.records import Recalled, Record
+
+app = group("Import, export, inspect and erase memories.")
+
+MemoryId = Annotated[str, Argument(metavar="ID", help="A memory's id, or the start of one.")]
+
+
+def remember(
+    text: Annotated[str, Argument(metavar="TEXT", help="The note. With -, it is read from stdin.")],
+    kind: Annotated[
+        str | None, Option(metavar="WORD", help="fact, decision, preference or any other.")
+    ] = None,
+    replaces: Annotated[str | None, Option(metavar="ID", help="A note that it supersedes.")] = None,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Save a note about this project."""
+    if text == "-":
+        text = sys.stdin.buffer.read(8_000_000).decode("utf-8-sig", "replace")
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        result = workspace.memory.remember(text, kind, replaces=replaces)
+    warn(result.warnings)
+    if as_json:
+        json_line(asdict(result))
+    elif result.status == "saved":
+        replaced = [f"It supersedes {', '.join(result.replaces)}."] if result.replaces else []
+        line(
+            " ".join(
+                [f"Saved {result.id} ({result.kind}).", *replaced, result.reason or ""]
+            ).strip()
+        )
+    if result.status != "saved":
+        complain(f"pawl: {result.reason}")
+        raise typer.Exit(1)
+
+
+def recall(
+    text: Annotated[str, Argument(metavar="TEXT", help="The question.")],
+    explain: Annotated[bool, Option("--explain", help="Show what each stage did.")] = False,
+    operator: Annotated[
+        str | None,
+        Option(
+            "--as",
+            "--operator",
+            metavar="TYPE",
+            help="lookup, current, timeline, count, preference or assistant.",
+        ),
+    ] = None,
+    arm: Annotated[
+        str | None, Option(metavar="NAME", help="keyword, vector, hybrid, rerank or llm.")
+    ] = None,
+    depth: Annotated[str | None, Option(metavar="NAME", help="elbow, plateau or top5.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="PROVIDER/NAME", help="A reader, to answer from the evidence.")
+    ] = None,
+    base_url: BaseUrl = None,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Ask what is remembered."""
+    choices: dict[str, Any] = {"operator": operator, "arm": arm}
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        memory = workspace.memory_with(
+            memory={"depth": depth} if depth else None,
+            model=model,
+            roles={"reader": model} if model else None,
+            base_url=base_url,
+        )
+        result = memory.recall(text, **choices)
+    warn(result.warnings)
+    if as_json:
+        json_line(result.to_dict() | ({} if explain else {"explanation": None}))
+    else:
+        _show_recalled(result, explain)
+    if result.status in ("rejected", "provider_error"):
+        complain(f"pawl: {result.reason}")
+        raise typer.Exit(1)
+
+
+@app.command("import")
+def import_files(
+    files: Annotated[list[Path], Argument(metavar="FILE...")],
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Import Markdown, text, JSONL, chat exports, a pawl export or a Curion store."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        result = workspace.memory.import_files(*files, progress=ProgressLine())
+    warn([*result.rejected[:10], *result.warnings])
+    if as_json:
+        json_line(asdict(result))
+    else:
+        line(f"{result.added:,} added, {result.known:,} known, {len(result.rejected):,} rejected.")
+
+
+@app.command()
+def export(
+    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
+) -> None:
+    """Print every memory as JSONL, which `import` reads back."""
+    list_memories(True, project, store, tenant)
+
+
+@app.command("list")
+def list_memories(
+    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
+) -> None:
+    """List the memories, the oldest first."""
+    record = None
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        for record in workspace.memory.export():
+            _show_record(record, as_json)
+    if not record and not as_json:
+        line("There are no memories yet.")
+
+
+@app.command()
+def show(
+    memory_id: MemoryId,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Show one memory in full."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        fields = workspace.memory.get(memory_id).to_dict()
+    if as_json:
+        json_line(fields)
+    else:
+        text = fields.pop("text")
+        _show_fields(fields)
+        line(f"\n{text}")
+
+
+@app.command()
+def forget(
+    memory_id: MemoryId,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Erase a memory for good. No import brings it back."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        result = workspace.memory.forget(memory_id)
+    if as_json:
+        json_line(asdict(result) | {"forgotten": True})
+        return
+    line(f"Forgot {result.id}.")
+    for run_id in result.quoted_in:
+        line(f"Run {run_id} still quotes it. To erase that too: pawl runs delete {run_id}")
+
+
+@app.command()
+def invalidate(
+    memory_id: MemoryId,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Mark a memory as wrong. It is kept, and no longer found."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        _show_record(workspace.memory.invalidate(memory_id), as_json)
+
+
+@app.command()
+def restore(
+    memory_id: MemoryId,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Make a superseded, invalidated or archived memory current again."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        _show_record(workspace.memory.restore(memory_id), as_json)
+
+
+@app.command()
+def stats(
+    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
+) -> None:
+    """Count the memories."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        (json_line if as_json else _show_fields)(workspace.memory.stats())
+
+
+@app.command()
+def reindex(
+    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
+) -> None:
+    """Make the vectors that are missing, and drop those of other encoders."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        made = workspace.memory.reindex(ProgressLine())
+    if as_json:
+        json_line({"encoded": made})
+    else:
+        line(f"Made {count(made, 'vector')}.")
+
+
+@app.command()
+def traces(
+    limit: Annotated[int, Option(metavar="N", min=1, max=1000)] = 20,
+    as_json: AsJson = False,
+    project: Project = None,
+    store: Store = None,
+    tenant: Tenant = None,
+) -> None:
+    """Print the traces of the latest recalls as JSONL, the newest first."""
+    with pawl.open(store, project=project, tenant=tenant) as workspace:
+        for trace in workspace.memory.traces(limit):
+            json_line(trace)
+
+
+def _show_recalled(result: "Recalled", explain: bool) -> None:
+    if result.status in ("weak_match", "no_memory"):
+        line(f"{result.reason}{' The nearest:' if result.evidence else ''}", "yellow")
+    if result.answer:
+        line(result.answer)
+    for note in result.notes:
+        line(f"Note: {note}", "dim")
+    if asked := result.clarification_needed:
+        line("\n  ".join([asked["question"], *asked["suggestions"]]), "yellow")
+    for stage, facts in result.explanation.items() if explain else ():
+        line(f"\n{stage}", "bold")
+        for name, value in facts.items():
+            line(f"  {name}: {_brief(value)}")
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(_brief(part) for part in value.values() if part is not None)
+    if isinstance(value, list):
+        more = [f"and {len(value) - 15} more"] if len(value) > 15 else []
+        return ", ".join([*map(_brief, value[:15]), *more]) or "none"
+    return str(value)
+
+
+def _show_record(record: "Record", as_json: bool) -> None:
+    fields = record.to_dict()
+    if as_json:
+        json_line(fields)
+        return
+    state = "archived" if record.archived else record.state
+    who = one_line(record.speaker or record.kind, 10)
+    line(
+        f"{record.id}  {(fields['time'] or '')[:10]:10}  {state:11}  {who:10}  {one_line(record.text, 70)}"
+    )
+
+
+def _show_fields(fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        if value is not None:
+            line(f"{name}: {json.dumps(value) if isinstance(value, dict) else value}")

@@ -1,0 +1,27 @@
+"""The settings of memory: the `[memory]` table of pawl.toml."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Arm = Literal["keyword", "vector", "hybrid", "rerank", "llm"]
+Depth = Literal["elbow", "plateau", "top5"]
+Diversity = Literal["none", "jaccard", "mmr"]
+
+NO_ENCODER = "none"
+
+
+@dataclass(frozen=True)
+class MemoryPolicy:
+    #: Whether the agent gets memory.
+    enabled: bool = True
+    encoder: str = "Xenova/all-MiniLM-L6-v2"
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    arm: Arm = "hybrid"
+    depth: Depth = "elbow"
+    diversity: Diversity = "none"
+    #: The size budget. Past it, the coldest memories are archived.
+    max_memories: int | None = None
+    trace: bool = True
+    #: These two each cost a call to the `extract` model.
+    ask_presence: bool = False
+    atomise: bool = False

@@ -1,0 +1,1 @@
+"""Measuring pawl. `retrieval` scores memory on labelled `haystacks`; `scenarios` compares depths."""

@@ -1,0 +1,93 @@
+"""Labelled data for memory: conversations with questions, or notes with queries beside them."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import UsageError
+from pawl.formats.records import read_records
+from pawl.memory.memory import Memory, Progress
+from pawl.memory.records import Turn
+
+_SHAPE = (
+    'A line is {"turns": [{"id", "session", "speaker", "time", "text"}], '
+    '"questions": [{"text", "type", "evidence": [turn ids]}]}.'
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    type: str
+    #: The ids of what answers it. It is empty if nothing does.
+    evidence: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Haystack:
+    name: str
+    #: Notes are given as turns too, for their ids.
+    turns: list[Turn]
+    queries: list[Query]
+    of_notes: bool = False
+
+    @property
+    def tenant(self) -> str:
+        """A name that changes with the content, so that a kept store is never stale."""
+        return hashlib.sha256(repr(self.turns).encode()).hexdigest()
+
+    def fill(self, memory: Memory, progress: Progress | None = None) -> dict[str, str]:
+        """Stores it, and gives the data's own id for each note's."""
+        if not self.of_notes:
+            memory.ingest(self.turns, progress)
+            return {}
+        stored = {record.text: record.id for record in memory.export()}
+        return {
+            stored.get(note.text) or memory.remember(note.text).id or "": note.id
+            for note in self.turns
+        }
+
+
+def read_haystacks(path: Path) -> list[Haystack]:
+    """NAME.jsonl holds notes if NAME_queries.jsonl stands beside it."""
+    queries = path.with_name(f"{path.stem}_queries{path.suffix}")
+    if queries.is_file():
+        notes = [_turn(place, note, "summary") for place, note in read_records(path)]
+        asked = [
+            _query(*found, "query", "family", "expectedIds") for found in read_records(queries)
+        ]
+        return [Haystack(path.stem, notes, asked, of_notes=True)]
+    if not (haystacks := list(_conversations(path))):
+        raise UsageError(f"{path} is empty. {_SHAPE}")
+    return haystacks
+
+
+def _conversations(path: Path) -> Iterator[Haystack]:
+    for number, (place, record) in enumerate(read_records(path), 1):
+        turns = [_turn(place, turn, "text") for turn in _field(place, record, "turns", list)]
+        questions = _field(place, record, "questions", list)
+        queries = [_query(place, question, "text", "type", "evidence") for question in questions]
+        yield Haystack(str(record.get("id", number)), turns, queries)
+
+
+def _turn(place: str, record: Any, text: str) -> Turn:
+    return Turn(
+        id=str(_field(place, record, "id", str | int)),
+        text=_field(place, record, text, str),
+        session=record.get("session"),
+        speaker=record.get("speaker"),
+        time=record.get("time"),
+    )
+
+
+def _query(place: str, record: Any, text: str, kind: str, evidence: str) -> Query:
+    ids = frozenset(map(str, _field(place, record, evidence, list)))
+    return Query(_field(place, record, text, str), str(record.get(kind) or "untyped"), ids)
+
+
+def _field(place: str, record: Any, key: str, kind: Any) -> Any:
+    if not isinstance(record, dict) or not isinstance(record.get(key), kind):
+        raise UsageError(f"{place}: {key!r} is missing, or of the wrong type. {_SHAPE}")
+    return record[key]

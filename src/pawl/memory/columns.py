@@ -1,0 +1,43 @@
+"""Arrays that grow."""
+
+import numpy as np
+import numpy.typing as npt
+
+
+class Column:
+    """An append costs what it adds, on average. `values` is a view that the next one outdates."""
+
+    def __init__(self, dtype: npt.DTypeLike, *width: int) -> None:
+        self._buffer = np.zeros((0, *width), dtype)
+        self.values = self._buffer
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def extend(self, rows: npt.ArrayLike) -> None:
+        added = np.asarray(rows)
+        start = len(self)
+        self.pad_to(start + len(added))
+        self.values[start:] = added
+
+    def pad_to(self, length: int) -> None:
+        """New rows are zero."""
+        if length > len(self._buffer):
+            shape = (length + length // 4, *self._buffer.shape[1:])
+            self._buffer = np.zeros(shape, self._buffer.dtype)
+            self._buffer[: len(self)] = self.values
+        self.values = self._buffer[:length]
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The numbers in each range, one range after another."""
+    offsets = np.cumsum(lengths) - lengths
+    numbers: np.ndarray = np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
+    return numbers
+
+
+def largest(values: np.ndarray, many: int) -> np.ndarray:
+    """Where the largest values are, in no order."""
+    if len(values) <= many:
+        return np.arange(len(values))
+    return np.argpartition(-values, many)[:many]

@@ -1,0 +1,36 @@
+"""Reading the files that people bring to memory. The content decides the format, not the name."""
+
+import os
+from pathlib import Path
+
+from pawl.core.errors import UsageError
+from pawl.formats.records import parse_records
+from pawl.formats.text import read_text
+from pawl.memory.importing.curion import is_database, read_curion
+from pawl.memory.importing.documents import read_document
+from pawl.memory.importing.rows import read_rows
+from pawl.memory.records import Entry
+
+_MAX_BYTES = 1_000_000_000
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TEXT_SUFFIXES = (".md", ".markdown", ".txt")
+
+
+def read_entries(path: Path) -> list[Entry]:
+    if os.path.isdir(path):
+        raise UsageError(f"{path} is a folder. Name the files in it, as in {path}/*.md.")
+    if is_database(path):
+        return list(read_curion(path))
+    text = read_text(path, _MAX_BYTES)
+    if "\0" in text:
+        raise UsageError(f"{path} is not text. Import Markdown, text, JSON or a Curion store.")
+    suffix = path.suffix.lower()
+    if suffix in _JSON_SUFFIXES or text.lstrip("[ \n\t").startswith("{"):
+        try:
+            records = list(parse_records(text, path))
+        except UsageError:
+            if suffix not in _TEXT_SUFFIXES:
+                raise
+        else:
+            return list(read_rows(records))
+    return list(read_document(text, path))

@@ -1,0 +1,133 @@
+"""JSON records: notes, turns, whole conversations, and the lines of pawl's own export."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, get_args
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.formats.records import plain_keys
+from pawl.formats.times import to_seconds
+from pawl.memory.importing.chats import LISTS, from_tree, session_name, text_of
+from pawl.memory.records import TURN, Entry, State, Turn
+from pawl.memory.writer import is_note_kind
+
+_TEXT = ("text", "content", "summary", "memory", "note", "message", "value", "toolcalls")
+_SPEAKER = ("speaker", "role", "sender", "author", "from")
+_SESSION = ("session", "sessionid", "conversationid", "threadid")
+_TIME = ("time", "timestamp", "createdat", "createtime", "date")
+_ID = ("id", "uuid", "turnid")
+_LISTS = tuple(key.replace("_", "") for key in (*LISTS, "memories", "notes"))
+_MAX_DEPTH = 8
+_MAX_REPEATS = 1000
+
+
+def turn_entry(turn: Turn) -> Entry:
+    if not isinstance(turn, Turn) or not isinstance(turn.text, str):
+        raise UsageError("ingest takes pawl.Turn objects, each with a string for its text.")
+    place = f"Turn {turn.id!r}"
+    labels = _label(turn.id), _label(turn.session), _label(turn.speaker)
+    return Entry(turn.text, TURN, _seconds(turn.time, place), *labels, place)
+
+
+def read_rows(records: Iterable[tuple[str, Any]]) -> Iterator[Entry]:
+    return iter(_conversation(records, {}, 0))
+
+
+def _conversation(records: Iterable[tuple[str, Any]], shared: Json, depth: int) -> list[Entry]:
+    """`shared` is the record that holds these, whose id and time stand in for those they lack."""
+    entries: list[Entry] = []
+    own: list[int] = []
+    for place, record in records:
+        fields = _fields(record, place)
+        key = next((key for key in _LISTS if isinstance(fields.get(key), list | dict)), None)
+        if key and depth < _MAX_DEPTH:
+            entries += _conversation(_members(fields, key, place), fields, depth + 1)
+        else:
+            own.append(len(entries))
+            entries.append(_entry(fields, shared, place))
+    turns = [at for at in own if entries[at].kind == TURN and entries[at].key is None]
+    spoken = (entries[at].text for at in turns if entries[at].speaker != "system")
+    name = _label(_first(shared, _SESSION + _ID)) or session_name(spoken)
+    places: Counter[str] = Counter()
+    for at in turns:
+        entry = entries[at]
+        # Conversations in one file often number their sessions alike.
+        session = f"{name}/{entry.session}" if shared and entry.session else entry.session or name
+        places[session] += 1
+        entries[at] = replace(
+            entry, session=session, source_id=entry.source_id or str(places[session])
+        )
+    return entries
+
+
+def _fields(record: Any, place: str) -> Json:
+    if isinstance(record, list):
+        return {"messages": record}
+    if not isinstance(record, str | dict):
+        raise UsageError(f'{place}: this is not a note or a message. One is {{"text": "..."}}.')
+    fields = plain_keys(record) if isinstance(record, dict) else {"text": record}
+    inner = fields.get("message")
+    return plain_keys(inner) | fields | {"message": None} if isinstance(inner, dict) else fields
+
+
+def _members(fields: Json, key: str, place: str) -> Iterator[tuple[str, Any]]:
+    members = fields[key]
+    if isinstance(members, dict):
+        members = from_tree(members) if key == "mapping" else [members]
+    if fields.get("system"):
+        yield f"{place}, system", {"role": "system", "content": fields["system"]}
+    for number, member in enumerate(members, 1):
+        yield f"{place}, message {number}", member
+
+
+def _entry(fields: Json, shared: Json, place: str) -> Entry:
+    if fields.keys().isdisjoint(_TEXT):
+        known = ", ".join(list(fields)[:8]) or "nothing"
+        raise UsageError(f'{place}: there is no "text" or "content". It has {known}.')
+    text = text_of(_first(fields, _TEXT[:-1]), fields.get("toolcalls"))
+    speaker = _first(fields, _SPEAKER)
+    speaker = _label(_first(speaker, ("role", "name")) if isinstance(speaker, dict) else speaker)
+    kind = str(fields.get("kind") or "").strip().lower()
+    is_turn = kind == TURN or (speaker is not None and not kind)
+    state = str(fields.get("state") or "active").strip().lower()
+    entry = Entry(
+        text,
+        TURN if is_turn else kind if is_note_kind(kind) else None,
+        _seconds(_first(fields, _TIME) or _first(shared, _TIME), place),
+        _label(_first(fields, _ID)) if is_turn else None,
+        _label(_first(fields, _SESSION)),
+        speaker,
+        place,
+        state=next((known for known in get_args(State) if known == state), "active"),
+    )
+    return _exported(entry, fields) if {"seq", "sourceid", "timessaid"} <= fields.keys() else entry
+
+
+def _exported(entry: Entry, fields: Json) -> Entry:
+    times = fields["timessaid"]
+    return replace(
+        entry,
+        key=_label(fields.get("id")),
+        source_id=_label(fields["sourceid"]),
+        replaced_by=_label(fields.get("replacedby")),
+        archived=fields.get("archived") is True,
+        times_said=min(times, _MAX_REPEATS) if isinstance(times, int) else 1,
+        said_at=_seconds(fields.get("saidat"), entry.place),
+    )
+
+
+def _first(fields: Json, keys: Iterable[str]) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)
+
+
+def _label(value: object) -> str | None:
+    return None if value is None else str(value).strip() or None
+
+
+def _seconds(value: object, place: str) -> float | None:
+    try:
+        return None if value is None else to_seconds(value)
+    except ValueError as error:
+        raise UsageError(f"{place}: {error}.") from error

@@ -1,0 +1,120 @@
+"""A question against every memory, by words and by meaning, as cheaply as that can be done."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from pawl.memory.columns import largest
+from pawl.memory.index import Index
+from pawl.memory.question import Question
+from pawl.memory.terms import term_ids
+from pawl.memory.vectors import FAR, Vectors
+
+_MAX_TERMS = 48
+#: How many passages are scored in full after the scan of signs.
+_SHORTLIST = 1500
+#: The share of the signs that one unit of prior is worth in that scan.
+_SIGNS_PER_PRIOR = 1 / 24
+#: A cosine is measured from that of the memory with this rank, which is about the level of noise.
+_NOISE_RANK = 30
+_MIN_SPREAD = 0.15
+LOWEST_CLOSENESS = -1.5
+
+
+class WordMatch:
+    def __init__(self, index: Index, question: Question) -> None:
+        self._index = index
+        self._ids = term_ids(question.terms)
+        ids = dict(zip(question.terms, self._ids, strict=True))
+        matches = {term: index.postings.match(number) for term, number in ids.items()}
+        by_worth = sorted(
+            ids, key=lambda term: -matches[term].idf * bool(len(matches[term].passages))
+        )
+        self.terms = by_worth[:_MAX_TERMS]
+        self._matches = {ids[term]: matches[term] for term in self.terms}
+        self.idf = np.array([matches[term].idf for term in self.terms])
+        self.of_passages = np.zeros(len(index.postings), np.float32)
+        #: For each term, the row of each passage that holds it, and its place in that passage.
+        self._holders: list[tuple[np.ndarray, np.ndarray]] = []
+        for term in self.terms:
+            match = matches[term]
+            rows = index.owner.values[match.passages]
+            # In a conversation, it is the others who say a person's name.
+            counts = index.is_note.values[rows] if term in question.name_terms else np.s_[:]
+            self.of_passages[match.passages[counts]] += match.scores[counts]
+            self._holders.append((rows[counts], match.places[counts]))
+        self.found = np.array([len(rows) > 0 for rows, _ in self._holders], bool)
+
+    def best_rows(self, allowed: np.ndarray, many: int) -> np.ndarray:
+        passages = np.flatnonzero(self.of_passages > 0)
+        passages = passages[allowed[self._index.owner.values[passages]]]
+        return np.unique(
+            self._index.owner.values[passages[largest(self.of_passages[passages], many)]]
+        )
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """For each term and row, how many terms come before it there. Infinite if it is absent."""
+        places = np.full((len(self.terms), len(rows)), np.inf)
+        for number, (holders, where) in enumerate(self._holders):
+            if len(holders):
+                at = np.minimum(np.searchsorted(holders, rows), len(holders) - 1)
+                places[number] = np.where(holders[at] == rows, where[at], np.inf)
+        return places
+
+    def first_rows(self) -> np.ndarray:
+        """Where each term was first said."""
+        return np.array([rows[0] if len(rows) else -1 for rows, _ in self._holders], np.int64)
+
+    def phrases(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, the question's pairs of terms that it has too. Rare pairs count more."""
+        total = np.zeros(len(rows))
+        for first, second in set(pairwise(self._ids)):
+            if first in self._matches and second in self._matches:
+                passages = self._index.postings.followed_by(self._matches[first], second)
+                if len(passages):
+                    total += (
+                        np.isin(rows, self._index.owner.values[passages]) / len(passages) ** 0.5
+                    )
+        return total
+
+
+class MeaningMatch:
+    """`floor` is the encoder's cosine for unrelated texts."""
+
+    def __init__(
+        self,
+        index: Index,
+        vectors: Vectors,
+        query: np.ndarray,
+        floor: float,
+        allowed: np.ndarray,
+        prior: np.ndarray,
+    ) -> None:
+        self.vectors = vectors
+        self.query = query
+        self._floor = floor
+        head_start = (prior * (vectors.width * _SIGNS_PER_PRIOR)).astype(np.int16)
+        handicap = np.where(allowed & index.encoded.values, -head_start, np.int16(FAR))
+        distances = vectors.distances(query) + handicap[index.owner.values]
+        # A 32-bit partition is much the quicker on most processors.
+        passages = np.sort(largest(-distances.astype(np.int32), _SHORTLIST))
+        passages = passages[distances[passages] < FAR]
+        #: The nearest rows, each with the cosine of its best passage.
+        self.rows, starts = np.unique(index.owner.values[passages], return_index=True)
+        self.cosines = np.maximum.reduceat(self.cosine(vectors.at(passages)), starts)
+
+    def cosine(self, vectors: np.ndarray) -> np.ndarray:
+        """0 for unrelated texts, whatever the encoder."""
+        return np.asarray(vectors @ self.query - self._floor) / (1 - self._floor)
+
+    def closeness(self, cosines: np.ndarray) -> np.ndarray:
+        """1 for the nearest memory, and 0 at the level of noise."""
+        top, spread = self.scale
+        closeness: np.ndarray = np.maximum(1 + (cosines - top) / spread, LOWEST_CLOSENESS)
+        return closeness
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        nearest = np.sort(self.cosines)[::-1][: _NOISE_RANK + 1]
+        return float(nearest[0]), max(float(nearest[0] - nearest[-1]), _MIN_SPREAD)

@@ -1,0 +1,238 @@
+"""One tenant's memory, as its users see it. Any number of threads and processes can share it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+from pawl.core.errors import StoreError, UsageError
+from pawl.core.messages import Json
+from pawl.core.recall import NO_ENCODER, Arm, MemoryPolicy
+from pawl.core.secrets import Secrets
+from pawl.core.text import clip
+from pawl.encoders.files import EncoderError
+from pawl.encoders.text import CrossEncoder, Encoder
+from pawl.memory.archive import keep_within
+from pawl.memory.consulting import Consultant
+from pawl.memory.encoding import OnDemand, encode, space_of
+from pawl.memory.importing import read_entries
+from pawl.memory.importing.rows import turn_entry
+from pawl.memory.question import Operator
+from pawl.memory.recall import POOL, answer
+from pawl.memory.records import (
+    TURN,
+    Entry,
+    Forgotten,
+    Hit,
+    Ingested,
+    Recalled,
+    Record,
+    Remembered,
+    Turn,
+)
+from pawl.memory.redaction import redact
+from pawl.memory.rendering import SHORT_ID
+from pawl.memory.search import Ranking, Search
+from pawl.memory.store import MemoryStore
+from pawl.memory.writer import MAX_CHARACTERS, Writer
+from pawl.models.blocking import Complete
+
+#: Hears the stage, `storing` or `encoding`, how many are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+_QUESTION_CHARACTERS = 4000
+
+# A process keeps one copy of a model, however many stores and tenants it serves.
+_load_encoder = lru_cache(maxsize=2)(Encoder)
+_load_reranker = lru_cache(maxsize=1)(CrossEncoder)
+
+
+class Memory:
+    """`quoting` finds the stored runs that hold any of some texts."""
+
+    def __init__(
+        self,
+        store: MemoryStore,
+        policy: MemoryPolicy,
+        complete: Complete = lambda role, system, text: iter(()),
+        quoting: Callable[..., Sequence[str]] = lambda *texts: [],
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.policy = policy
+        self._store = store
+        self._quoting = quoting
+        self._secrets = secrets or Secrets()
+        self._writer = Writer(store, self._secrets)
+        self._consultant = Consultant(complete, self._secrets)
+        wanted = policy.encoder != NO_ENCODER
+        self._encoder = OnDemand(partial(_load_encoder, policy.encoder)) if wanted else None
+        reranker = OnDemand(partial(_load_reranker, policy.reranker))
+        self._search = Search(store, self._encoder, reranker, self._consultant)
+
+    def remember(
+        self, text: str, kind: str | None = None, *, replaces: str | None = None
+    ) -> Remembered:
+        before = self._store.clock()
+        result = self._writer.remember(text, kind, replaces)
+        if result.status == "saved":
+            self._after_writing(before, result.warnings, None)
+        return result
+
+    def ingest(self, turns: Iterable[Turn], progress: Progress | None = None) -> Ingested:
+        """A turn that is there already is passed over."""
+        return self._add([turn_entry(turn) for turn in turns], progress)
+
+    def import_files(
+        self, *paths: str | PathLike[str], progress: Progress | None = None
+    ) -> Ingested:
+        """If any of the files cannot be read, nothing is stored."""
+        return self._add([entry for path in paths for entry in read_entries(Path(path))], progress)
+
+    def search(
+        self, text: str, k: int = 10, *, arm: Arm | None = None, archived: bool = False
+    ) -> list[Hit]:
+        """The best first. It records nothing."""
+        if k < 0:
+            raise UsageError("k cannot be negative.")
+        return self.rank(text, k, arm, archived=archived).hits if text.strip() and k else []
+
+    def recall(
+        self,
+        text: str,
+        *,
+        operator: Operator | None = None,
+        arm: Arm | None = None,
+        read: bool = True,
+        record: bool = True,
+    ) -> Recalled:
+        """Without `read`, no model is asked. Without `record`, no visit or trace is stored."""
+        if not text.strip():
+            return Recalled("rejected", reason="The question is empty.")
+        if len(text) > MAX_CHARACTERS:
+            return Recalled(
+                "rejected", reason=f"The question is over {MAX_CHARACTERS:,} characters."
+            )
+        ranking = self.rank(text, POOL, arm, operator)
+        result = answer(ranking, self.policy, self._consultant, read=read)
+        if record and self._store.clock():
+            used = result.evidence if result.status != "weak_match" else []
+            trace = {"time": time.time(), "status": result.status, **result.explanation}
+            try:
+                self._store.note_recall(
+                    (hit.seq for hit in used), trace if self.policy.trace else None
+                )
+            except StoreError as error:
+                result.warnings.append(f"This recall was not recorded. {error}")
+        return result
+
+    def rank(
+        self,
+        text: str,
+        many: int,
+        arm: Arm | None = None,
+        operator: Operator | None = None,
+        *,
+        archived: bool = False,
+    ) -> Ranking:
+        """`search`, with all that it found out on the way."""
+        for name, value, kind in (("arm", arm, Arm), ("operator", operator, Operator)):
+            if value is not None and value not in get_args(kind):
+                raise UsageError(f"There is no {name} {value!r}. Use {', '.join(get_args(kind))}.")
+        question = clip(redact(text, self._secrets), _QUESTION_CHARACTERS)
+        return self._search.rank(
+            question, many, arm or self.policy.arm, operator, archived=archived
+        )
+
+    def get(self, memory_id: str) -> Record:
+        return self._store.find(memory_id)
+
+    def export(self) -> Iterator[Record]:
+        """Every memory, in the order of insertion."""
+        return self._store.records()
+
+    def forget(self, memory_id: str) -> Forgotten:
+        record = self._store.find(memory_id)
+        self._store.erase(record.seq)
+        longest_line = max(record.text.splitlines(), key=len).strip()
+        quoting = self._quoting(f"[{record.id[:SHORT_ID]},", longest_line[:80])
+        return Forgotten(record.id, list(quoting))
+
+    def invalidate(self, memory_id: str) -> Record:
+        """Marks a memory as wrong. It is kept, and no longer found."""
+        with self._store.transaction():
+            self._store.change(self.get(memory_id).seq, "invalidated", "user")
+        return self.get(memory_id)
+
+    def restore(self, memory_id: str) -> Record:
+        """Makes a memory current again, be it superseded, invalidated or archived."""
+        with self._store.transaction():
+            record = self.get(memory_id)
+            self._store.change(record.seq, "active", "user")
+            if record.archived:
+                self._store.change(record.seq, "unarchived", "user")
+        self._store.note_recall([record.seq], None)
+        return self.get(memory_id)
+
+    def reindex(self, progress: Progress | None = None, *, tidy: bool = True) -> int:
+        """Makes the vectors that are missing. With `tidy`, it drops those of other encoders."""
+        if self._encoder is None:
+            raise UsageError("The encoder is switched off. Set memory.encoder or PAWL_ENCODER.")
+        made = self._encode(self._encoder.get(), 0, progress)
+        if tidy and self._store.clock():
+            with self._store.transaction():
+                self._store.drop_vectors(but=space_of(self._encoder.get()))
+        return made
+
+    def warm_up(self) -> None:
+        """Loads the encoder and fills in missing vectors, so that no later call has to."""
+        with suppress(EncoderError, UsageError, StoreError):  # The next call reports it.
+            self.reindex(tidy=False)
+
+    def traces(self, limit: int = 20) -> list[Json]:
+        """Those of the latest recalls, the newest first."""
+        return self._store.traces(limit)
+
+    def stats(self) -> Json:
+        counts: Counter[str] = Counter()
+        sessions = set()
+        for record in self.export():
+            counts.update(["turns" if record.kind == TURN else "notes", record.state])
+            counts.update(memories=1, archived=int(record.archived), characters=len(record.text))
+            sessions.add(record.session)
+        names = "memories notes turns active superseded invalidated archived characters"
+        return {name: counts[name] for name in names.split()} | {
+            "sessions": len(sessions - {None}),
+            "encoder": self.policy.encoder,
+            "vectors": self._store.count_vectors(),
+            "max_memories": self.policy.max_memories,
+        }
+
+    def _add(self, entries: Sequence[Entry], progress: Progress | None) -> Ingested:
+        outcome, before = Ingested(), self._store.clock()
+        for done in self._writer.add(entries, outcome):
+            if progress:
+                progress("storing", done, len(entries))
+        if entries:
+            # An import that is run again after a kill finishes the vectors too.
+            self._after_writing(0 if outcome.known else before, outcome.warnings, progress)
+        return outcome
+
+    def _after_writing(self, before: int, warnings: list[str], progress: Progress | None) -> None:
+        if self.policy.max_memories is not None:
+            keep_within(self._store, self.policy.max_memories)
+        try:
+            if self._encoder:
+                self._encode(self._encoder.get(), before, progress)
+        except EncoderError as error:
+            warnings.append(f"It is stored, and found by keyword until the encoder works. {error}")
+
+    def _encode(self, encoder: Encoder, after: int, progress: Progress | None) -> int:
+        seqs = self._store.unencoded(space_of(encoder), after)
+        for done in encode(self._store, encoder, seqs):
+            if progress:
+                progress("encoding", done, len(seqs))
+        return len(seqs)

@@ -1,0 +1,121 @@
+"""Reading a question: its terms, whom and what time it is about, and its type."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from pawl.memory.periods import Period, find_periods
+from pawl.memory.speakers import Speakers
+from pawl.memory.terms import content_terms, terms
+
+Operator = Literal["current", "timeline", "count", "preference", "lookup", "assistant"]
+
+_SAID = r"(?:sa(?:y|id)|t(?:ell|old)|g[ai]ve|wr[io]te|(?:suggest|recommend|mention|list)(?:ed)?)"
+_WHEN = re.compile(
+    r"^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date|time)\b"
+    r"|\bhow many (?:hours|days|weeks|months|years)\b",
+    re.IGNORECASE,
+)
+_ORDER = re.compile(
+    r"\b(?:order (?:in which|of|did)|(?:what|which|in) order|chronolog\w+|timeline|sequence of"
+    r"|(?:came|happened|did \w+ \w+) first|history of|over time)\b",
+    re.IGNORECASE,
+)
+_PAST = re.compile(
+    r"\b(?:previous(?:ly)?|earlier|before|original(?:ly)?|former(?:ly)?|used? to|was|were|did"
+    r"|old(?:er)?|history|changed?|legacy|past)\b",
+    re.IGNORECASE,
+)
+#: The first that matches is the question's type.
+_OPERATORS: list[tuple[Operator, re.Pattern[str]]] = [
+    (
+        "assistant",
+        re.compile(
+            rf"\b(?:did|have|had|has) (?:you|the assistant) (?:\w+ )?{_SAID}\b"
+            r"|(?<!\bbe )\b(?:you|the assistant) (?:had |have |previously )?"
+            r"(?:said|told|gave|wrote|suggested|recommended|mentioned|listed|provided|explained)\b"
+            r"|\byour (?:earlier |previous |last )(?:answer|advice|suggestion|recommendation)",
+            re.IGNORECASE,
+        ),
+    ),
+    ("timeline", _ORDER),
+    ("timeline", _WHEN),
+    ("count", re.compile(r"\b(?:how many|how often|number of|in total|list all)\b", re.IGNORECASE)),
+    (
+        "current",
+        re.compile(r"\b(?:now(?:adays)?|current(?:ly)?|latest|still|these days)\b", re.IGNORECASE),
+    ),
+    (
+        "preference",
+        re.compile(
+            r"\b(?:prefer\w*|favou?rite|(?:do|does|would) \w+ (?:like|enjoy)"
+            r"|recommend|suggest\w*)\b",
+            re.IGNORECASE,
+        ),
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    #: The question as its subject would put it. People say "I", not their own name.
+    voiced: str
+    terms: list[str]
+    #: Those of `terms` that name the subject, and those that name neither the subject nor a time.
+    name_terms: set[str]
+    topic_terms: set[str]
+    #: The speakers whom it is about, and whether it names others too.
+    subject: list[int]
+    names_others: bool
+    periods: list[Period]
+    operator: Operator
+
+    @property
+    def asks_when(self) -> bool:
+        return bool(_WHEN.search(self.text))
+
+    @property
+    def asks_order(self) -> bool:
+        return bool(_ORDER.search(self.text))
+
+    @property
+    def asks_past(self) -> bool:
+        return bool(_PAST.search(self.text))
+
+
+def read_question(
+    text: str, speakers: Speakers, years: range, operator: Operator | None = None
+) -> Question:
+    operator = operator or next((name for name, sign in _OPERATORS if sign.search(text)), "lookup")
+    periods, timeless = find_periods(text, years, time.time())
+    named = speakers.named_in(timeless)
+    name, subject = named[0] if named else ("the user", [])
+    all_terms = terms(text)
+    name_terms = set(content_terms(name)) if named else set()
+    topic_terms = set(terms(timeless)).intersection(all_terms) - name_terms
+    voiced = _in_first_person(timeless, [name for name, _ in named]) if named else text
+    return Question(
+        text,
+        voiced if topic_terms else text,
+        all_terms,
+        name_terms if topic_terms else set(),
+        topic_terms or set(all_terms),
+        speakers.assistants if operator == "assistant" and not named else subject,
+        len(named) > 1,
+        periods,
+        operator,
+    )
+
+
+def _in_first_person(text: str, names: list[str]) -> str:
+    subject, anyone = re.escape(names[0]), "|".join(map(re.escape, names))
+    for pattern, pronoun in (
+        (rf"\b{subject}(?:['\u2019]s)? and (?:{anyone})['\u2019]s?", "our"),
+        (rf"\b{subject} and (?:{anyone})\b", "we"),
+        (rf"\b{subject}['\u2019]s?|\b(?:his|her|their)\b", "my"),
+        (rf"\b(?:{subject}|he|she)\b", "I"),
+    ):
+        text = re.sub(pattern, pronoun, text)
+    return text

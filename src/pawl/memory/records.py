@@ -1,0 +1,181 @@
+"""What goes into memory, and what comes out."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pawl.core.messages import Json
+from pawl.formats.times import to_datetime
+
+#: The kind of every memory that is not a note.
+TURN = "turn"
+
+State = Literal["active", "superseded", "invalidated"]
+Change = Literal[State, "repeated", "archived", "unarchived", "forgotten"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One speaker's whole turn. A time with no zone is in UTC."""
+
+    id: str
+    text: str
+    session: str | None = None
+    speaker: str | None = None
+    time: datetime | str | float | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A note or a turn on its way into the store."""
+
+    text: str
+    #: None for a note whose kind is to be judged from its words.
+    kind: str | None = None
+    time: float | None = None
+    source_id: str | None = None
+    session: str | None = None
+    speaker: str | None = None
+    #: Where it came from, for a message about it.
+    place: str = ""
+    #: For an entry of another store: its id there, and what had become of it.
+    key: str | None = None
+    state: State = "active"
+    replaced_by: str | None = None
+    archived: bool = False
+    times_said: int = 1
+    said_at: float | None = None
+
+
+class Transition(NamedTuple):
+    tick: int
+    seq: int
+    change: Change
+    #: The id of the note that takes this one's place.
+    other: str | None
+    time: float
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored memory, with its transitions applied."""
+
+    seq: int
+    id: str
+    kind: str
+    source_id: str | None
+    session: str | None
+    speaker: str | None
+    time: float | None
+    text: str
+    #: When it was last said, or None if only at `time`.
+    said_at: float | None = None
+    times_said: int = 1
+    state: State = "active"
+    replaced_by: str | None = None
+    archived: bool = False
+
+    @property
+    def last_said(self) -> float | None:
+        return self.said_at or self.time
+
+    def after(self, transition: Transition) -> "Record":
+        match transition.change:
+            case "repeated":
+                said_at = max(transition.time, self.last_said or 0)
+                return replace(self, said_at=said_at, times_said=self.times_said + 1)
+            case "archived" | "unarchived":
+                return replace(self, archived=transition.change == "archived")
+            case "forgotten":
+                return self
+            case state:
+                return replace(self, state=state, replaced_by=transition.other)
+
+    def to_dict(self) -> Json:
+        """A line of an export."""
+        times = {"time": self.time, "said_at": self.said_at}
+        spelled = {key: to_datetime(at).isoformat() for key, at in times.items() if at is not None}
+        return {"id": self.id} | vars(self) | spelled
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    source_id: str | None
+    #: The memory's best passage. In `Recalled.evidence` it is cut to the budget.
+    text: str
+    #: From 0 to 1, relative to the best match.
+    score: float
+    state: State
+    kind: str
+    speaker: str | None
+    session: str | None
+    time: datetime | None
+    seq: int
+    #: Whether `text` is all of the memory.
+    whole: bool = True
+    replaced_by: str | None = None
+    #: The id of a newer note that says otherwise, though it does not claim to replace this one.
+    newer: str | None = None
+
+    @property
+    def is_note(self) -> bool:
+        return self.kind != TURN
+
+    @property
+    def moment(self) -> tuple[float, int]:
+        """For putting hits in the order in which they were said."""
+        return self.time.timestamp() if self.time else 0, self.seq
+
+    def to_dict(self) -> Json:
+        return vars(self) | {"time": self.time and self.time.isoformat()}
+
+
+@dataclass(frozen=True)
+class Remembered:
+    status: Literal["saved", "rejected", "provider_error"]
+    id: str | None = None
+    #: The note as it was stored.
+    summary: str | None = None
+    kind: str | None = None
+    reason: str | None = None
+    #: The ids of the notes that it supersedes.
+    replaces: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Ingested:
+    added: int = 0
+    #: Those that were there already, or had been forgotten.
+    known: int = 0
+    #: For each that was turned down, where it was and why.
+    rejected: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    id: str
+    #: The stored runs that still hold its words.
+    quoted_in: list[str]
+
+
+@dataclass(frozen=True)
+class Recalled:
+    status: Literal["answered", "weak_match", "no_memory", "rejected", "provider_error"]
+    answer: str = ""
+    evidence: list[Hit] = field(default_factory=list)
+    #: History that bears on the answer: what was replaced, and by what.
+    notes: list[str] = field(default_factory=list)
+    #: A `question` and `suggestions`, if current notes disagree.
+    clarification_needed: Json | None = None
+    #: For a weak match: `top_score`, `supporting_count` and the share of `words_found`.
+    coverage: Json | None = None
+    reason: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    #: Each stage's ids, scores and lengths.
+    explanation: Json = field(default_factory=dict)
+
+    def to_dict(self) -> Json:
+        return vars(self) | {"evidence": [hit.to_dict() for hit in self.evidence]}

@@ -1,0 +1,213 @@
+"""One tenant's memories in the database."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.core.text import well_formed
+from pawl.db.sqlite import Database, Value
+from pawl.memory.records import TURN, Change, Entry, Record, Transition
+
+Row = tuple[Any, ...]
+
+_PAGE = 2000
+_MAX_TRACES = 1000
+_RECORD = "seq, id, kind, source_id, session, speaker, time, text"
+_TRANSITION = "tick, seq, change, other, time"
+
+
+class MemoryStore:
+    """Reading a store that does not exist finds nothing, and does not create it."""
+
+    def __init__(self, database: Database, tenant: str) -> None:
+        self._database = database
+        self._tenant = tenant
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Every method that writes, except for `erase` and `note_recall`, needs one."""
+        return self._database.transaction()
+
+    def clock(self) -> int:
+        rows = self._select("SELECT tick FROM memory_clocks WHERE tenant = ?")
+        return int(rows[0][0]) if rows else 0
+
+    def insert(self, entry: Entry, memory_id: str, digest: str, analysis: Iterable[bytes]) -> int:
+        seq = self._tick()
+        values = (seq, memory_id, digest, entry.kind, entry.source_id, entry.session, entry.speaker)
+        self._insert("memories", *values, entry.time, time.time(), *analysis, entry.text)
+        return seq
+
+    def change(
+        self,
+        seq: int,
+        change: Change,
+        source: str,
+        other: str | None = None,
+        at: float | None = None,
+    ) -> None:
+        """`source` says who decided it."""
+        self._insert(
+            "memory_transitions", self._tick(), seq, change, other, source, at or time.time()
+        )
+
+    def put_vectors(self, encoder: str, seq: int, vectors: bytes) -> None:
+        # Another process may have forgotten the memory, or encoded it, in the meantime.
+        self._execute(
+            "INSERT INTO memory_vectors SELECT tenant, seq, ?2, ?3, ?4 FROM memories "
+            "WHERE tenant = ?1 AND seq = ?5 ON CONFLICT DO NOTHING",
+            encoder,
+            self._tick(),
+            vectors,
+            seq,
+        )
+
+    def drop_vectors(self, but: str) -> None:
+        self._execute("DELETE FROM memory_vectors WHERE tenant = ? AND encoder != ?", but)
+
+    def erase(self, seq: int) -> None:
+        with self.transaction():
+            self._execute(
+                "INSERT INTO memory_tombstones SELECT tenant, digest FROM memories "
+                "WHERE tenant = ? AND seq = ? ON CONFLICT DO NOTHING",
+                seq,
+            )
+            for table in ("memories", "memory_vectors", "memory_transitions", "memory_visits"):
+                self._execute(f"DELETE FROM {table} WHERE tenant = ? AND seq = ?", seq)
+            self.change(seq, "forgotten", "user")
+        self._database.erase_deleted()
+
+    def note_recall(self, used: Iterable[int], trace: Json | None) -> None:
+        with self.transaction():
+            for seq in used:
+                self._execute(
+                    "INSERT INTO memory_visits VALUES (?1, ?2, 1, ?3) ON CONFLICT (tenant, seq) "
+                    "DO UPDATE SET visits = memory_visits.visits + 1, visited_at = ?3",
+                    seq,
+                    time.time(),
+                )
+            if trace:
+                last = self._select("SELECT max(number) FROM memory_traces WHERE tenant = ?")
+                number = (last[0][0] or 0) + 1
+                self._insert("memory_traces", number, json.dumps(trace))
+                old = "DELETE FROM memory_traces WHERE tenant = ? AND number <= ?"
+                self._execute(old, number - _MAX_TRACES)
+
+    def traces(self, limit: int) -> list[Json]:
+        sql = "SELECT data FROM memory_traces WHERE tenant = ? ORDER BY number DESC LIMIT ?"
+        return [json.loads(data) for (data,) in self._select(sql, limit)]
+
+    def find(self, memory_id: str) -> Record:
+        """Takes an id, or the start of one."""
+        start = well_formed(memory_id)
+        found = self._records("id >= ? AND id < ?", start, f"{start}g", limit=2) if start else []
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise UsageError(f"More than one memory begins with {start!r}. Give more of the id.")
+        raise UsageError(f"No memory {start!r}. `pawl memory list` shows their ids.")
+
+    def with_id(self, memory_id: str) -> Record | None:
+        return next(iter(self._records("id = ?", memory_id)), None)
+
+    def with_digest(self, digest: str) -> list[Record]:
+        return self._records("digest = ?", digest)
+
+    def at(self, seqs: Sequence[int]) -> dict[int, Record]:
+        pages = (seqs[start : start + _PAGE] for start in range(0, len(seqs), _PAGE))
+        found = (self._records(f"seq IN ({_marks(page)})", *page) for page in pages)
+        return {record.seq: record for page in found for record in page}
+
+    def notes_holding(self, term: bytes) -> list[Record]:
+        """They may hold it: the bytes can also match across two terms."""
+        return self._records("kind != ? AND instr(terms, ?) > 0", TURN, term)
+
+    def records(self) -> Iterator[Record]:
+        seq = 0
+        while page := self._records("seq > ?", seq, limit=_PAGE):
+            yield from page
+            seq = page[-1].seq
+
+    def was_forgotten(self, digest: str) -> bool:
+        sql = "SELECT 1 FROM memory_tombstones WHERE tenant = ? AND digest = ?"
+        return bool(self._select(sql, digest))
+
+    def visits(self) -> dict[int, tuple[int, float]]:
+        rows = self._select("SELECT seq, visits, visited_at FROM memory_visits WHERE tenant = ?")
+        return {seq: (visits, at) for seq, visits, at in rows}
+
+    def count_unarchived(self) -> int:
+        rows = self._select(
+            "SELECT (SELECT count(*) FROM memories WHERE tenant = ?1) + coalesce(sum(CASE change "
+            "WHEN 'archived' THEN -1 WHEN 'unarchived' THEN 1 END), 0) "
+            "FROM memory_transitions WHERE tenant = ?1"
+        )
+        return int(rows[0][0]) if rows else 0
+
+    def count_vectors(self) -> dict[str, int]:
+        sql = "SELECT encoder, count(*) FROM memory_vectors WHERE tenant = ? GROUP BY encoder"
+        return dict(self._select(sql))
+
+    def unencoded(self, encoder: str, after: int = 0) -> list[int]:
+        rows = self._select(
+            "SELECT seq FROM memories WHERE tenant = ?1 AND seq > ?3 AND NOT EXISTS (SELECT 1 FROM "
+            "memory_vectors v WHERE v.tenant = ?1 AND v.seq = memories.seq AND encoder = ?2) "
+            "ORDER BY seq",
+            encoder,
+            after,
+        )
+        return [seq for (seq,) in rows]
+
+    def new_memories(self, after: int, upto: int) -> Iterator[list[Row]]:
+        columns = "seq, kind, session, speaker, time, traits, sizes, terms"
+        return self._pages(f"SELECT {columns} FROM memories WHERE tenant = ?", "seq", after, upto)
+
+    def new_vectors(self, encoder: str, after: int, upto: int) -> Iterator[list[Row]]:
+        sql = "SELECT tick, seq, vectors FROM memory_vectors WHERE tenant = ? AND encoder = ?"
+        return self._pages(sql, "tick", after, upto, encoder)
+
+    def new_transitions(self, after: int, upto: int) -> list[Transition]:
+        sql = f"SELECT {_TRANSITION} FROM memory_transitions WHERE tenant = ?"
+        return [Transition(*row) for page in self._pages(sql, "tick", after, upto) for row in page]
+
+    def _records(self, condition: str, *values: Value, limit: int | None = None) -> list[Record]:
+        sql = f"SELECT {_RECORD} FROM memories WHERE tenant = ? AND {condition}"
+        rows = self._select(f"{sql} ORDER BY seq LIMIT {limit}" if limit else sql, *values)
+        records = {row[0]: Record(*row) for row in sorted(rows)}
+        if records:
+            sql = f"SELECT {_TRANSITION} FROM memory_transitions WHERE tenant = ?"
+            for row in sorted(self._select(f"{sql} AND seq IN ({', '.join(map(str, records))})")):
+                records[row[1]] = records[row[1]].after(Transition(*row))
+        return list(records.values())
+
+    def _pages(
+        self, sql: str, key: str, after: int, upto: int, *values: Value
+    ) -> Iterator[list[Row]]:
+        sql += f" AND {key} > ? AND {key} <= ? ORDER BY {key} LIMIT {_PAGE}"
+        while page := self._select(sql, *values, after, upto):
+            yield page
+            after = page[-1][0]
+
+    def _tick(self) -> int:
+        sql = (
+            "INSERT INTO memory_clocks VALUES (?, 1) ON CONFLICT (tenant) "
+            "DO UPDATE SET tick = memory_clocks.tick + 1 RETURNING tick"
+        )
+        return int(self._execute(sql)[0][0])
+
+    def _insert(self, table: str, *values: Value) -> None:
+        self._execute(f"INSERT INTO {table} VALUES (?, {_marks(values)})", *values)
+
+    def _select(self, sql: str, *values: Value) -> list[Row]:
+        return self._execute(sql, *values) if self._database.exists() else []
+
+    def _execute(self, sql: str, *values: Value) -> list[Row]:
+        """The first parameter of every statement is the tenant."""
+        return self._database.execute(sql, self._tenant, *values)
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,182 @@
+"""Adding to memory. Secrets are taken out, and nothing else is changed, merged or dropped."""
+
+import hashlib
+import json
+import re
+import time
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pawl.core.errors import UsageError
+from pawl.core.secrets import Secrets
+from pawl.core.text import well_formed
+from pawl.memory.analysis import Analysis, analyse
+from pawl.memory.records import TURN, Entry, Ingested, Record, Remembered
+from pawl.memory.redaction import is_only_secret, redact
+from pawl.memory.replacement import claims, named_ids, replaced
+from pawl.memory.store import MemoryStore
+from pawl.memory.terms import term_ids
+
+MAX_CHARACTERS = 1_000_000
+
+_BATCH = 500
+_KIND = re.compile(r"[^\W\d][\w -]{0,39}")
+_KIND_SIGNS = [
+    (kind, re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE))
+    for kind, pattern in [
+        ("preference", r"prefer\w*|I (?:like|love|hate|dislike)|favou?rite"),
+        ("constraint", r"must|never|always|do not|don't|required"),
+        (
+            "decision",
+            r"decided|chose|agreed|going forward|from now on|instead of|no longer|switched",
+        ),
+        ("reference", r"https?://\S+|documented (?:in|at)"),
+    ]
+]
+
+
+class Writer:
+    def __init__(self, store: MemoryStore, secrets: Secrets) -> None:
+        self._store = store
+        self._secrets = secrets
+
+    def remember(self, text: str, kind: str | None, replaces: str | None) -> Remembered:
+        """Saying a thing anew also brings it back after it was forgotten."""
+        if kind is not None and not is_note_kind(kind):
+            raise UsageError(
+                f"{kind[:50]!r} cannot be a note's kind. Use a word, such as decision."
+            )
+        entry, fault = self._cleaned(Entry(text, kind and kind.lower(), time.time()))
+        if fault:
+            return Remembered("rejected", reason=f"The note {fault}.")
+        analysis = analyse(entry.text)
+        with self._store.transaction():
+            named = [self._store.find(replaces)] if replaces is not None else []
+            if any(record.kind == TURN for record in named):
+                raise UsageError(f"{replaces} is a turn, and only a note can be replaced.")
+            twins = self._store.with_digest(_digest(entry))
+            current = next((twin for twin in twins if twin.state == "active"), None)
+            if current:
+                self._repeat(current, entry.time)
+            record = current or self._insert(entry, analysis, twins)
+            gone = self._supersede(replace(record, said_at=entry.time), named)
+        reason = "It was known already, and counts as said again." if current else None
+        if entry.text != text.strip():
+            reason = reason or "A secret in it was redacted."
+        return Remembered("saved", record.id, record.text, record.kind, reason, gone)
+
+    def add(self, entries: Sequence[Entry], outcome: Ingested) -> Iterator[int]:
+        """Stores a batch at a time, and says after each how many it has dealt with."""
+        started = self._store.clock()
+        stored: dict[str, Record] = {}
+        pending: list[tuple[Record, Entry]] = []
+        for start in range(0, len(entries), _BATCH):
+            batch = []
+            for entry, fault in map(self._cleaned, entries[start : start + _BATCH]):
+                if fault:
+                    outcome.rejected.append(f"{entry.place or 'An entry'} {fault}.")
+                else:
+                    batch.append((entry, analyse(entry.text)))
+            with self._store.transaction():
+                for entry, analysis in batch:
+                    record, is_new = self._import(entry, analysis, started)
+                    outcome.added += is_new
+                    outcome.known += not is_new
+                    if record and entry.key is not None:
+                        stored[entry.key] = record
+                        if entry.replaced_by and record.replaced_by is None:
+                            pending.append((record, entry))
+            yield min(start + _BATCH, len(entries))
+        self._relink(pending, stored, started)
+
+    def _import(self, entry: Entry, analysis: Analysis, started: int) -> tuple[Record | None, bool]:
+        digest = _digest(entry)
+        twins = self._store.with_digest(digest)
+        if self._store.was_forgotten(digest):
+            return None, False
+        if twins and (entry.kind == TURN or twins[0].seq <= started):
+            return twins[-1], False
+        if current := next((twin for twin in twins if twin.state == entry.state == "active"), None):
+            self._repeat(current, entry.time)
+            return current, False
+        record = self._insert(entry, analysis, twins)
+        if entry.state != "active":
+            self._store.change(record.seq, entry.state, "import")
+        if entry.archived:
+            self._store.change(record.seq, "archived", "import")
+        for _ in range(entry.times_said - 1):
+            self._store.change(record.seq, "repeated", "import", at=entry.said_at or entry.time)
+        if entry.kind != TURN and entry.key is None and entry.state == "active":
+            self._supersede(record, [])
+        return record, True
+
+    def _relink(
+        self, pending: list[tuple[Record, Entry]], stored: dict[str, Record], started: int
+    ) -> None:
+        """A note of another store may point to one that came later in the file."""
+        for record, entry in pending:
+            if record.seq > started and (successor := stored.get(entry.replaced_by or "")):
+                with self._store.transaction():
+                    self._store.change(record.seq, entry.state, "import", successor.id)
+
+    def _cleaned(self, entry: Entry) -> tuple[Entry, str | None]:
+        """The entry as it may be stored, or what is wrong with it."""
+        if len(entry.text) > MAX_CHARACTERS:
+            return entry, f"is over the limit of {MAX_CHARACTERS:,} characters"
+        text = redact(entry.text if entry.kind == TURN else entry.text.strip(), self._secrets)
+        if not text.strip():
+            return entry, "is empty"
+        if is_only_secret(text):
+            return entry, "is nothing but a secret"
+        source_id, session, speaker = (
+            label and self._secrets.mask(well_formed(label))
+            for label in (entry.source_id, entry.session, entry.speaker)
+        )
+        kind = entry.kind or next((kind for kind, sign in _KIND_SIGNS if sign.search(text)), "fact")
+        labelled = replace(entry, source_id=source_id, session=session, speaker=speaker)
+        return replace(labelled, text=text, kind=kind), None
+
+    def _insert(self, entry: Entry, analysis: Analysis, twins: list[Record]) -> Record:
+        """An id comes of the content, so the same memory has the same id in any store."""
+        digest = _digest(entry)
+        memory_id = digest[:16]
+        while any(twin.id == memory_id for twin in twins):
+            memory_id = hashlib.sha256(memory_id.encode()).hexdigest()[:16]
+        seq = self._store.insert(entry, memory_id, digest, analysis)
+        labels = entry.source_id, entry.session, entry.speaker
+        return Record(seq, memory_id, entry.kind or "", *labels, entry.time, entry.text)
+
+    def _repeat(self, record: Record, at: float | None) -> None:
+        self._store.change(record.seq, "repeated", "user", at=at)
+        if record.archived:
+            self._store.change(record.seq, "unarchived", "user")
+
+    def _supersede(self, note: Record, named: list[Record]) -> list[str]:
+        older = list(named)
+        for memory_id in named_ids(note.text):
+            with suppress(UsageError):  # It may be a commit's id.
+                older.append(self._store.find(memory_id))
+        for claim in claims(note.text):
+            term = array("I", term_ids([max(claim.retired, key=len)])).tobytes()
+            found = replaced(note.text, claim, self._store.notes_holding(term))
+            # An import may bring an old note, which cannot replace what was said after it.
+            older += [
+                one for one in found if (one.last_said or 0) <= (note.last_said or time.time())
+            ]
+        gone = {one.id: one.seq for one in older if one.seq != note.seq and one.kind != TURN}
+        for seq in gone.values():
+            self._store.change(seq, "superseded", "user", note.id)
+        return list(gone)
+
+
+def is_note_kind(kind: str) -> bool:
+    return bool(_KIND.fullmatch(kind)) and kind.lower() != TURN
+
+
+def _digest(entry: Entry) -> str:
+    """What makes two entries one memory."""
+    labels = [entry.source_id, entry.session, entry.speaker] if entry.kind == TURN else []
+    when = [round(entry.time)] if labels and entry.time else []
+    return hashlib.sha256(json.dumps([entry.text, *labels, *when]).encode()).hexdigest()[:32]

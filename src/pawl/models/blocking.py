@@ -1,0 +1,87 @@
+"""Asking a model from code that is not async, be it in a script, a notebook or a server."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import UserMessage
+from pawl.core.usage import Usage
+from pawl.models.exchange import Request
+from pawl.models.failures import ModelError
+from pawl.models.roles import MAIN, Models
+from pawl.models.route import Route
+
+T = TypeVar("T")
+
+_MAX_OUTPUT_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Attempt:
+    route: str
+    seconds: float
+    text: str = ""
+    #: Why there is no reply, if there is none.
+    error: str | None = None
+    usage: Usage | None = None
+
+
+#: Takes a role, a system prompt and a message. Each step asks the role's next route.
+Complete = Callable[[str, str, str], Iterator[Attempt]]
+
+
+class BlockingModels:
+    """`chain` names a role's models, and `route` finds one. Calls run on a thread of their own."""
+
+    def __init__(
+        self, chain: Callable[[str], Sequence[str]], route: Callable[[str], Route]
+    ) -> None:
+        self._chain = chain
+        self._route = route
+        self._models: dict[str, Models] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+
+    def complete(self, role: str, system: str, text: str) -> Iterator[Attempt]:
+        request = Request(system, [UserMessage(text)])
+        for name in self._chain(role):
+            started = time.perf_counter()
+            try:
+                answer = self._run(self._of(name).ask(role, request, lambda _: None, optional=True))
+            except (ModelError, UsageError) as error:
+                yield Attempt(name, time.perf_counter() - started, error=str(error))
+            else:
+                yield Attempt(name, time.perf_counter() - started, answer.text, usage=answer.usage)
+
+    def close(self) -> None:
+        while self._models:
+            self._run(self._models.popitem()[1].close())
+        if loop := self._loop:
+            self._loop = None
+            loop.call_soon_threadsafe(loop.stop)
+
+    def _of(self, name: str) -> Models:
+        with self._lock:
+            if name not in self._models:
+                route = self._route(name)
+                limit = route.max_output_tokens or _MAX_OUTPUT_TOKENS
+                self._models[name] = Models({MAIN: [replace(route, max_output_tokens=limit)]})
+            return self._models[name]
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=_serve, args=(self._loop,), daemon=True).start()
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    try:
+        loop.run_forever()
+    finally:
+        loop.close()

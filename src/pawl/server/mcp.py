@@ -1,0 +1,110 @@
+"""The MCP server, on stdio or on loopback. It answers at once, and loads the encoder meanwhile."""
+
+import asyncio
+import os
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from pawl.core.errors import PawlError, UsageError
+from pawl.core.messages import Json
+from pawl.core.secrets import Secrets
+from pawl.core.threads import in_thread
+from pawl.server.memory_tools import TOOLS, call
+
+if TYPE_CHECKING:
+    from pawl.memory.memory import Memory
+
+_CONFIG_LINE = (
+    'In the client\'s config for this server: "args": ["mcp", "--project", "/your/project"]'
+)
+
+
+class _Backend:
+    """A memory that cannot be opened is the answer to each call: a client shows no start-up error."""
+
+    def __init__(self, open_memory: Callable[[], "Memory"]) -> None:
+        self._open = open_memory
+        self._memory: Memory | None = None
+        self._lock = threading.Lock()
+        self._warming = threading.Thread(target=self._warm_up, daemon=True)
+
+    def start_warming(self) -> None:
+        if self._warming.ident is None:
+            self._warming.start()
+
+    def answer(self, name: str, arguments: Json) -> tuple[Json, str]:
+        try:
+            if arguments.keys() != {"text"} or not isinstance(arguments["text"], str):
+                raise UsageError(f"{name} takes one argument, text, which is a string.")
+            return call(self._opened(), name, arguments["text"])
+        except PawlError as error:
+            reason = Secrets().mask(
+                f"{error} {_CONFIG_LINE}" if "--project" in str(error) else str(error)
+            )
+            status = "rejected" if isinstance(error, UsageError) else "provider_error"
+            return {"status": status, "reason": reason}, f"{status}. {reason}"
+
+    def _opened(self) -> "Memory":
+        with self._lock:
+            self._memory = self._memory or self._open()
+            return self._memory
+
+    def _warm_up(self) -> None:
+        with suppress(PawlError):
+            self._opened().warm_up()
+
+
+def memory_server(open_memory: Callable[[], "Memory"]) -> Server[Any]:
+    backend = _Backend(open_memory)
+
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        backend.start_warming()
+        return types.ListToolsResult(tools=TOOLS)
+
+    async def call_tool(
+        context: object, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if all(tool.name != params.name for tool in TOOLS):
+            complaint = types.TextContent(text="The tools are remember and recall.")
+            return types.CallToolResult(content=[complaint], is_error=True)
+        fields, text = await in_thread(lambda: backend.answer(params.name, params.arguments or {}))
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)], structured_content=fields
+        )
+
+    return Server(
+        "pawl", version=version("pawl-agent"), on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def serve_stdio(server: Server[Any]) -> None:
+    async def serve() -> None:
+        # Meanwhile, whatever else is written to descriptor 1 goes to stderr.
+        async with stdio_server() as streams:
+            await server.run(*streams, server.create_initialization_options())
+
+    asyncio.run(serve())
+    # A library may print as it unloads, or be in mid-call on a thread. All writes are committed.
+    os._exit(0)
+
+
+def serve_http(server: Server[Any], port: int) -> None:
+    import uvicorn
+
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from error
+    print(f"Serving http://127.0.0.1:{listener.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
+    # On a loopback host, the app checks Host and Origin, so no web page can reach it.
+    app = server.streamable_http_app(host="127.0.0.1", stateless_http=True, json_response=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
