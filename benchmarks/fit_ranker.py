@@ -8,7 +8,7 @@ import json
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from pawl.encoders.text import Encoder
 from pawl.evals.haystacks import Haystack, Query, read_haystacks
 from pawl.memory.encoding import space_of
 from pawl.memory.index import Index
+from pawl.memory.matching import Probe
 from pawl.memory.memory import Memory
 from pawl.memory.question import read_question
 from pawl.memory.ranker import WEIGHTS, Head, head_name
@@ -31,19 +32,19 @@ FOLDS = 4
 #: of the notes: in this data the older note is mostly the right one, which real use does not share.
 NOTE_SIGNALS = """
     closeness distinct_cosine bm25 coverage coverage_early phrases length past_for_present
-    past_for_past
+    past_for_past coverage_by_meaning
 """
-NOT_FITTED = ("base", "encoded")
+NOT_FOR_TURNS = ("base", "encoded", "coverage_by_meaning")
 #: The share of answerable questions that must pass as present. To decline costs more in a
 #: conversation, where the evidence is rarely in the three hits of a weak match.
-ANSWERED = {True: 0.87, False: 0.995}
+ANSWERED = {True: 0.865, False: 0.995}
 
 
 class Bench:
     def __init__(self, store: Path) -> None:
         self._database = Database(store)
         self._encoder = Encoder(MemoryPolicy().encoder)
-        self._vector = cache(self._encoder.query)
+        self._probes: dict[str, Probe] = {}
 
     def examples(
         self, haystack: Haystack, source: str, fold: Callable[[Query], int], *, vectors: bool
@@ -54,9 +55,12 @@ class Bench:
         ids = np.array([own_ids.get(record.id, record.source_id) for record in store.records()])
         for query in haystack.queries:
             question = read_question(query.text, index.speakers, index.years())
-            vector = self._vector(question.voiced) if vectors else None
+            if question.voiced not in self._probes:
+                by_word = haystack.of_notes
+                self._probes[question.voiced] = Probe.of(question, self._encoder, by_word=by_word)
+            probe = self._probes[question.voiced] if vectors else None
             everything = np.ones(len(index), bool)
-            if found := gather(index, question, vector, self._encoder.floor, everything):
+            if found := gather(index, question, probe, everything):
                 is_evidence = np.isin(ids[found.rows], list(query.evidence))
                 evidence = len(query.evidence.intersection(ids))
                 weight = 2 if source == "beam" else 1
@@ -127,8 +131,11 @@ def report(name: str, scores: list[tuple[str, float]]) -> None:
 
 def fit_heads(examples: list[Example], *, notes: bool, vectors: bool) -> dict[str, Head]:
     ranked = [example for example in examples if example.evidence and example.source != "part"]
-    offered = [name for name in ranked[0].signals if name not in NOT_FITTED]
-    names = [name for name in offered if not notes or name in NOTE_SIGNALS.split()]
+    names = [
+        name
+        for name in ranked[0].signals
+        if (name in NOTE_SIGNALS.split() if notes else name not in NOT_FOR_TURNS)
+    ]
     rank = partial(
         fit_ranking, names=names, hidden=0 if notes else 12, decay=0.02 if notes else 0.06
     )

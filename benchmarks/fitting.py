@@ -10,6 +10,8 @@ from pawl.memory.ranker import Head
 from pawl.memory.signals import Signals
 
 _STEPS = 150
+#: The labels of a part of a store are less sure: its topic may be there without its answer.
+_PART_WEIGHT = 0.15
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,12 @@ def fit_presence(examples: Sequence[Example], names: list[str], answered: float)
     inputs = np.array([[example.presence[name] for name in names] for example in examples])
     present = np.array([example.evidence > 0 for example in examples])
     sizes = Counter((example.source, example.evidence > 0) for example in examples)
-    weights = np.array([1 / sizes[example.source, example.evidence > 0] for example in examples])
+    weights = np.array(
+        [
+            _PART_WEIGHT ** (one.source == "part") / sizes[one.source, one.evidence > 0]
+            for one in examples
+        ]
+    )
     weights /= weights.sum()
     head = _descend(inputs, lambda z: (1 / (1 + np.exp(-z)) - present) * weights, names, 0, 0.01)
     passing = [head(one.presence) for one in examples if one.evidence and one.source != "part"]

@@ -269,9 +269,8 @@ def _show_record(record: "Record", as_json: bool) -> None:
         return
     state = "archived" if record.archived else record.state
     who = one_line(record.speaker or record.kind, 10)
-    line(
-        f"{record.id}  {(fields['time'] or '')[:10]:10}  {state:11}  {who:10}  {one_line(record.text, 70)}"
-    )
+    day = (fields["time"] or "")[:10]
+    line(f"{record.id}  {day:10}  {state:11}  {who:10}  {one_line(record.text, 70)}")
 
 
 def _show_fields(fields: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ _Z95 = 1.96
 
 
 def wilson(total: float, many: int) -> tuple[float, float]:
-    """95%, for the mean of `many` values from 0 to 1. For any but 0 and 1 it errs on the wide side."""
+    """95%, for the mean of `many` values from 0 to 1. Values between make it err wide."""
     if not many:
         return 0.0, 1.0
     middle = total + _Z95**2 / 2

@@ -26,13 +26,12 @@ class Encoder:
         except (OSError, ValueError):
             pooling = {}
         self._first_token = isinstance(pooling, dict) and pooling.get("pooling_mode_cls_token")
-        unrelated = self.passages(_UNRELATED) @ self.query(_ANY_QUESTION)
+        unrelated = self.passages(_UNRELATED) @ self.queries([_ANY_QUESTION])[0]
         #: The cosine of texts that have nothing in common. Some models put it as high as 0.7.
         self.floor = float(np.clip(unrelated.mean(), 0, 0.9))
 
-    def query(self, text: str) -> np.ndarray:
-        vector: np.ndarray = self._network.run([self._prefixes[0] + text], self._pool)[0]
-        return vector
+    def queries(self, texts: Sequence[str]) -> np.ndarray:
+        return self._network.run([self._prefixes[0] + text for text in texts], self._pool)
 
     def passages(self, texts: Sequence[str]) -> np.ndarray:
         """One vector of unit length for each."""

@@ -1,1 +1,4 @@
-"""Measuring pawl. `retrieval` scores memory on labelled `haystacks`; `scenarios` compares depths."""
+"""Measuring pawl.
+
+`retrieval` scores memory on labelled `haystacks`, and `scenarios` compares its rules of depth.
+"""

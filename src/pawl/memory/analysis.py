@@ -17,6 +17,10 @@ _TRAITS = {
         r"|(?:last|next|this|past) (?:night|week|weekend|month|year|summer|winter|spring|fall"
         r"|\w+day|mon|tues?|wed|thurs?|fri|sat|sun)|\d+ (?:years|months|weeks|days))\b"
     ),
+    "wishes": re.compile(
+        r"\bi(?: really| usually|'d| would)? (?:prefer|rather|dislike|hate)\b|\bmy preference"
+        r"|\bfrom now on\b|(?:^|[.!] )(?:please )?(?:always|never) [a-z]+ "
+    ),
     "past": re.compile(
         r"\b(?:previous(?:ly)?|earlier|original(?:ly)?|former(?:ly)?|(?<!is )(?<!are )used to"
         r"|as of|legacy|at first|first version)\b"

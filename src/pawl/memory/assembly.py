@@ -17,7 +17,7 @@ from pawl.memory.terms import content_terms
 HIT_CHARACTERS, ALL_CHARACTERS = 500, 6000
 
 #: What a character of a turn must bring. `pawl eval memory` shows what a change here costs.
-_PRICE = 1.7e-5
+_PRICE = 1.35e-5
 #: A turn's date and speaker take room too.
 _LABEL_CHARACTERS = 25
 _WORD = re.compile(r"\S{1,40}")

@@ -41,3 +41,7 @@ def largest(values: np.ndarray, many: int) -> np.ndarray:
     if len(values) <= many:
         return np.arange(len(values))
     return np.argpartition(-values, many)[:many]
+
+
+def shares(weights: np.ndarray) -> np.ndarray:
+    return weights / max(float(weights.sum()), 1e-9)

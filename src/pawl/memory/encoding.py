@@ -9,8 +9,7 @@ import numpy as np
 
 from pawl.encoders.files import EncoderError
 from pawl.encoders.text import Encoder
-from pawl.memory.analysis import VERSION
-from pawl.memory.passages import passage_spans
+from pawl.memory.passages import VERSION, passage_spans
 from pawl.memory.store import MemoryStore
 from pawl.memory.vectors import packed
 

@@ -1,17 +1,19 @@
 """A question against every memory, by words and by meaning, as cheaply as that can be done."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
+from pawl.encoders.text import Encoder
 from pawl.memory.columns import largest
 from pawl.memory.index import Index
 from pawl.memory.question import Question
 from pawl.memory.terms import term_ids
 from pawl.memory.vectors import FAR, Vectors
 
-_MAX_TERMS = 48
+_MAX_TERMS, _MAX_WORDS = 48, 16
 #: How many passages are scored in full after the scan of signs.
 _SHORTLIST = 1500
 #: The share of the signs that one unit of prior is worth in that scan.
@@ -20,6 +22,29 @@ _SIGNS_PER_PRIOR = 1 / 24
 _NOISE_RANK = 30
 _MIN_SPREAD = 0.15
 LOWEST_CLOSENESS = -1.5
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A question as vectors."""
+
+    whole: np.ndarray
+    #: Each word alone, by its term. A note may say "Postgres" where the question says "database".
+    words: dict[str, np.ndarray]
+    #: The encoder's cosine for unrelated texts.
+    floor: float
+
+    @classmethod
+    def of(cls, question: Question, encoder: Encoder, *, by_word: bool) -> "Probe":
+        spelled = dict(islice(question.spellings.items(), _MAX_WORDS if by_word else 0))
+        (whole,) = encoder.queries([question.voiced])
+        words = encoder.queries([word.lower() for word in spelled.values()]) if spelled else ()
+        return cls(whole, dict(zip(spelled, words, strict=True)), encoder.floor)
+
+    def cosines(self, vectors: np.ndarray, term: str | None = None) -> np.ndarray:
+        """0 for unrelated texts, whatever the encoder."""
+        raw: np.ndarray = vectors @ (self.words[term] if term else self.whole)
+        return (raw - self.floor) / (1 - self.floor)
 
 
 class WordMatch:
@@ -80,33 +105,25 @@ class WordMatch:
 
 
 class MeaningMatch:
-    """`floor` is the encoder's cosine for unrelated texts."""
-
     def __init__(
         self,
         index: Index,
         vectors: Vectors,
-        query: np.ndarray,
-        floor: float,
+        probe: Probe,
         allowed: np.ndarray,
         prior: np.ndarray,
     ) -> None:
         self.vectors = vectors
-        self.query = query
-        self._floor = floor
+        self.probe = probe
         head_start = (prior * (vectors.width * _SIGNS_PER_PRIOR)).astype(np.int16)
         handicap = np.where(allowed & index.encoded.values, -head_start, np.int16(FAR))
-        distances = vectors.distances(query) + handicap[index.owner.values]
+        distances = vectors.distances(probe.whole) + handicap[index.owner.values]
         # A 32-bit partition is much the quicker on most processors.
         passages = np.sort(largest(-distances.astype(np.int32), _SHORTLIST))
         passages = passages[distances[passages] < FAR]
         #: The nearest rows, each with the cosine of its best passage.
         self.rows, starts = np.unique(index.owner.values[passages], return_index=True)
-        self.cosines = np.maximum.reduceat(self.cosine(vectors.at(passages)), starts)
-
-    def cosine(self, vectors: np.ndarray) -> np.ndarray:
-        """0 for unrelated texts, whatever the encoder."""
-        return np.asarray(vectors @ self.query - self._floor) / (1 - self._floor)
+        self.cosines = np.maximum.reduceat(probe.cosines(vectors.at(passages)), starts)
 
     def closeness(self, cosines: np.ndarray) -> np.ndarray:
         """1 for the nearest memory, and 0 at the level of noise."""

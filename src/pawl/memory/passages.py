@@ -3,6 +3,8 @@
 import re
 
 PASSAGE_CHARACTERS = 700
+#: Raise this, and the version of `analysis`, when a text is cut otherwise. It outdates vectors.
+VERSION = 1
 
 #: The breaks to look for, the strongest first: paragraph, line, sentence, word.
 _BREAKS = [

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pawl.memory.periods import Period, find_periods
 from pawl.memory.speakers import Speakers
-from pawl.memory.terms import content_terms, terms
+from pawl.memory.terms import content_terms, terms, words
 
 Operator = Literal["current", "timeline", "count", "preference", "lookup", "assistant"]
 
@@ -25,6 +25,19 @@ _ORDER = re.compile(
 _PAST = re.compile(
     r"\b(?:previous(?:ly)?|earlier|before|original(?:ly)?|former(?:ly)?|used? to|was|were|did"
     r"|old(?:er)?|history|changed?|legacy|past)\b",
+    re.IGNORECASE,
+)
+_OVERVIEW = re.compile(r"\b(?:summar\w+|overview|recap)\b", re.IGNORECASE)
+_ADVICE = re.compile(
+    r"\b(?:should|suggest\w*|recommend\w*|advi[cs]e|tips?|help me|how (?:do|can|to)|ways? to)\b",
+    re.IGNORECASE,
+)
+#: Words about the conversation itself, which say nothing of what to look for in it.
+_FRAMING = re.compile(
+    r"\b(?:in|from|across|throughout|during|over) (?:all )?(?:our|my) (?:\w+ )?"
+    r"(?:conversations?|discussions?|chats?|sessions)\b"
+    r"|\b(?:can|could) you (?:please )?(?:tell|remind|give|show) me\b"
+    r"|\bdo you (?:remember|recall)\b",
     re.IGNORECASE,
 )
 #: The first that matches is the question's type.
@@ -73,12 +86,26 @@ class Question:
     operator: Operator
 
     @property
+    def spellings(self) -> dict[str, str]:
+        """The word that each term of the topic comes from."""
+        pairs = ((term, word) for word in words(self.text) for term in content_terms(word)[:1])
+        return {term: word for term, word in pairs if term in self.topic_terms}
+
+    @property
     def asks_when(self) -> bool:
         return bool(_WHEN.search(self.text))
 
     @property
     def asks_order(self) -> bool:
         return bool(_ORDER.search(self.text))
+
+    @property
+    def asks_overview(self) -> bool:
+        return bool(_OVERVIEW.search(self.text))
+
+    @property
+    def asks_advice(self) -> bool:
+        return bool(_ADVICE.search(self.text))
 
     @property
     def asks_past(self) -> bool:
@@ -89,16 +116,18 @@ def read_question(
     text: str, speakers: Speakers, years: range, operator: Operator | None = None
 ) -> Question:
     operator = operator or next((name for name, sign in _OPERATORS if sign.search(text)), "lookup")
-    periods, timeless = find_periods(text, years, time.time())
+    core = _FRAMING.sub("", text).strip()
+    core = core if content_terms(core) else text
+    periods, timeless = find_periods(core, years, time.time())
     named = speakers.named_in(timeless)
-    name, subject = named[0] if named else ("the user", [])
-    all_terms = terms(text)
+    name, subject = named[0] if named else ("", [])
+    all_terms = terms(core)
     name_terms = set(content_terms(name)) if named else set()
     topic_terms = set(terms(timeless)).intersection(all_terms) - name_terms
-    voiced = _in_first_person(timeless, [name for name, _ in named]) if named else text
+    voiced = _in_first_person(timeless, [name for name, _ in named]) if named else core
     return Question(
         text,
-        voiced if topic_terms else text,
+        voiced if topic_terms else core,
         all_terms,
         name_terms if topic_terms else set(),
         topic_terms or set(all_terms),

@@ -15,6 +15,7 @@ from pawl.formats.times import to_datetime
 from pawl.memory.consulting import Consultant
 from pawl.memory.encoding import OnDemand, encode, space_of
 from pawl.memory.index import Index
+from pawl.memory.matching import Probe
 from pawl.memory.passages import passage_spans
 from pawl.memory.question import Operator, Question, read_question
 from pawl.memory.ranker import fitted_heads, logits, presence
@@ -74,10 +75,10 @@ class Search:
             question = read_question(text, index.speakers, index.years(), operator)
             ranking = Ranking(question, warnings=warnings)
             encoding = time.perf_counter()
-            query = _query_vector(encoder, question, warnings)
+            probe = _probe(encoder, question, index, warnings)
             encoding = time.perf_counter() - encoding
             allowed = _allowed(index, question, archived)
-            found = gather(index, question, query, encoder.floor if encoder else 0, allowed, many)
+            found = gather(index, question, probe, allowed, many)
             if found:
                 seqs, is_note = index.seq.values[found.rows], index.is_note.values[found.rows]
         arm = (
@@ -214,11 +215,12 @@ class Search:
         return None
 
 
-def _query_vector(
-    encoder: Encoder | None, question: Question, warnings: list[str]
-) -> np.ndarray | None:
+def _probe(
+    encoder: Encoder | None, question: Question, index: Index, warnings: list[str]
+) -> Probe | None:
     try:
-        return encoder.query(question.voiced) if encoder else None
+        by_word = bool(index.is_note.values.any())
+        return Probe.of(question, encoder, by_word=by_word) if encoder else None
     except EncoderError as error:
         warnings.append(f"The encoder failed, so this is a keyword search. {error}")
         return None

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pawl.memory.columns import largest
+from pawl.memory.columns import largest, shares
 from pawl.memory.index import NOBODY, Index
-from pawl.memory.matching import LOWEST_CLOSENESS, MeaningMatch, WordMatch
+from pawl.memory.matching import LOWEST_CLOSENESS, MeaningMatch, Probe, WordMatch
+from pawl.memory.presence import presence_signals
 from pawl.memory.question import Question
 
 Signals = dict[str, np.ndarray]
@@ -15,6 +16,8 @@ _WORD_SHORTLIST = 600
 _SEEDS = 80
 _OFFSETS = (-2, -1, 1, 2)
 _DAY = 86_400
+#: A word with this cosine to a passage counts as if it stood there.
+_AKIN = 0.5
 #: A period that is longer than this says less about when a thing was mentioned.
 _SHARP_DAYS, _BLUNT_WEIGHT = 40, 0.4
 #: People tell of a thing in the days after it, more than in the days before.
@@ -34,47 +37,52 @@ class Candidates:
 def gather(
     index: Index,
     question: Question,
-    query: np.ndarray | None,
-    floor: float,
+    probe: Probe | None,
     allowed: np.ndarray,
     at_least: int = 0,
 ) -> Candidates | None:
-    """`allowed` marks the rows that may be found. Without a `query` vector, only words count."""
+    """`allowed` marks the rows that may be found. Without a `probe`, only words count."""
     words = WordMatch(index, question)
     timely = _timeliness(index, question)
     prior = timely + _from(index, index.speakers.users) + 0.7 * _from(index, question.subject)
     meaning = None
-    if query is not None and index.vectors and (allowed & index.encoded.values).any():
-        meaning = MeaningMatch(index, index.vectors, query, floor, allowed, prior)
+    if probe and index.vectors and (allowed & index.encoded.values).any():
+        meaning = MeaningMatch(index, index.vectors, probe, allowed, prior)
     seeds = _seeds(index, words, meaning, allowed, prior, max(_SEEDS, at_least))
     if not len(seeds):
         return None
     rows = _with_neighbours(index, seeds)
     rows = rows[allowed[rows]]
-    scene = _Scene(index, _with_neighbours(index, rows), rows)
-    word_signals, passage_scores, presence = _word_signals(scene, words, question)
+    scene = _Scene(index, rows, words)
+    word_signals, passage_scores = _word_signals(scene, words)
     signals = _plain_signals(scene, question, timely[rows]) | word_signals
     if meaning:
-        meaning_signals, cosines = _meaning_signals(scene, meaning, passage_scores)
+        meaning_signals, cosines = _meaning_signals(scene, meaning, words, passage_scores)
         signals |= meaning_signals
         passage_scores = passage_scores * 0.3 + cosines
-        presence |= {"nearest": meaning.scale[0], "spread": meaning.scale[1]}
     signals |= _session_signals(scene, signals)
+    presence = presence_signals(index, question, words, scene.nearby, signals)
+    if meaning:
+        presence |= {"nearest": meaning.scale[0], "spread": meaning.scale[1]}
     return Candidates(rows, signals, scene.best_passages(passage_scores), presence)
 
 
 class _Scene:
     """The candidates, among the turns around them. Signals are first worked out for them all."""
 
-    def __init__(self, index: Index, around: np.ndarray, rows: np.ndarray) -> None:
+    def __init__(self, index: Index, rows: np.ndarray, words: WordMatch) -> None:
         self.index = index
-        self.around = around
+        self.around = around = _with_neighbours(index, rows)
         self.rows = rows
         self.passages = index.passages_of(around)
         self._counts = index.passage_count.values[around]
         self.starts = np.cumsum(self._counts) - self._counts
         self._beside = {offset: _step(index, rows, offset) for offset in (0, *_OFFSETS)}
         self._places = {key: np.searchsorted(around, rows) for key, rows in self._beside.items()}
+        self.term_places = words.places(around)
+        #: For each term and candidate, whether the turn at an offset holds it.
+        self.holds = {key: self.at(np.isfinite(self.term_places), key) > 0 for key in self._beside}
+        self.nearby = np.any(list(self.holds.values()), axis=0)
 
     def best(self, of_passages: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(of_passages, self.starts)
@@ -120,7 +128,8 @@ def _plain_signals(scene: _Scene, question: Question, timely: np.ndarray) -> Sig
     by_subject = np.isin(speaker, question.subject)
     alone = bool(question.subject) and not question.names_others
     in_chat = not question.subject
-    dated, past = index.trait("dated", rows), index.trait("past", rows)
+    by_machine = np.isin(speaker, index.speakers.machines) * in_chat
+    dated, past, wishes = (index.trait(name, rows) for name in ("dated", "past", "wishes"))
     return {
         "length": np.log(np.minimum(index.trait("length", rows), 8000) + 20),
         "place": np.log1p(np.minimum(index.place.values[rows], 20)),
@@ -130,10 +139,14 @@ def _plain_signals(scene: _Scene, question: Question, timely: np.ndarray) -> Sig
         "by_other": ~by_subject * alone,
         "by_first_named": by_subject * question.names_others,
         "by_user": np.isin(speaker, index.speakers.users) * in_chat,
-        "by_machine": np.isin(speaker, index.speakers.machines) * in_chat,
+        "by_machine": by_machine,
         "timely": timely,
         "in_period": timely * np.isin(timely, np.array([1, _BLUNT_WEIGHT], np.float32)),
         "dated": dated,
+        "wishes": wishes,
+        "wishes_for_advice": wishes * question.asks_advice,
+        "asks_overview": np.full(len(rows), question.asks_overview),
+        "machine_for_overview": by_machine * question.asks_overview,
         "dated_for_when": dated * question.asks_when,
         "dated_for_period": dated * bool(question.periods),
         "past_for_past": past * question.asks_past,
@@ -141,55 +154,46 @@ def _plain_signals(scene: _Scene, question: Question, timely: np.ndarray) -> Sig
     }
 
 
-def _word_signals(
-    scene: _Scene, words: WordMatch, question: Question
-) -> tuple[Signals, np.ndarray, dict[str, float]]:
+def _word_signals(scene: _Scene, words: WordMatch) -> tuple[Signals, np.ndarray]:
     of_passages = _relative(words.of_passages[scene.passages])
     bm25 = scene.best(of_passages)
-    places = words.places(scene.around)
-    holds = {offset: scene.at(np.isfinite(places), offset) > 0 for offset in (0, *_OFFSETS)}
-    nearby = np.any(list(holds.values()), axis=0)
-    weights = _shares(words.idf * words.found)
+    holds, weights = scene.holds, shares(words.idf * words.found)
     signals = {
         "bm25": scene.at(bm25),
         "bm25_rank": _log_rank(scene.at(bm25), bm25),
         **{f"bm25{offset:+}": scene.at(bm25, offset) for offset in _OFFSETS},
         "coverage": weights @ holds[0],
         "coverage_with_previous": weights @ (holds[0] | holds[-1]),
-        "coverage_nearby": weights @ nearby,
+        "coverage_nearby": weights @ scene.nearby,
         "coverage_new": weights @ (holds[0] & ~holds[-1] & ~holds[-2]),
-        "coverage_early": weights @ scene.at(np.exp(-places / 4)),
+        "coverage_early": weights @ scene.at(np.exp(-scene.term_places / 4)),
         "first_mention": weights @ (words.first_rows()[:, None] == scene.rows),
         "phrases": np.minimum(words.phrases(scene.rows), 3),
     }
-    topical = np.isin(words.terms, list(question.topic_terms))
-    even, by_rarity = _shares(topical * 1.0), _shares(words.idf * topical)
-    presence = {
-        "words_found": float(even @ words.found),
-        "words_together": float((even @ nearby).max()),
-        "rare_words_together": float((by_rarity @ nearby).max()),
-        "words_missing": min(float(topical @ ~words.found), 3),
-        "words": float(np.log1p(topical.sum())),
-        "size": float(np.log(min(len(scene.index), 1000))),
-    }
-    presence["size_by_words_missing"] = presence["size"] * (1 - presence["words_found"])
-    return signals, of_passages, presence
+    return signals, of_passages
 
 
 def _meaning_signals(
-    scene: _Scene, meaning: MeaningMatch, word_scores: np.ndarray
+    scene: _Scene, meaning: MeaningMatch, words: WordMatch, word_scores: np.ndarray
 ) -> tuple[Signals, np.ndarray]:
     vectors = meaning.vectors.at(scene.passages)
-    cosines = meaning.cosine(vectors)
+    probe = meaning.probe
+    cosines = probe.cosines(vectors)
     cosine = scene.best(cosines)
     closeness = meaning.closeness(cosine)
     # What all of a store's memories have in common says nothing about any one. A few have no mean.
     mean = meaning.vectors.mean * (len(scene.index) / (len(scene.index) + 10))
     common = _unit(mean)
     distinct = _unit(vectors - mean)
-    apart = scene.best(distinct @ _unit(meaning.query - common * (meaning.query @ common)))
+    apart = scene.best(distinct @ _unit(probe.whole - common * (probe.whole @ common)))
     leaders = distinct[largest(cosines + 0.2 * word_scores, 3)].mean(axis=0)
+    akin = scene.holds[0] * _AKIN
+    for number, term in enumerate(words.terms):
+        if term in probe.words:
+            by_meaning = scene.at(scene.best(probe.cosines(vectors, term)))
+            akin[number] = np.clip(by_meaning, akin[number], _AKIN)
     signals = {
+        "coverage_by_meaning": shares(words.idf) @ akin,
         "cosine": scene.at(cosine),
         "closeness": scene.at(closeness),
         "cosine_rank": _log_rank(scene.at(cosine), cosine),
@@ -252,10 +256,6 @@ def _log_rank(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 def _relative(scores: np.ndarray) -> np.ndarray:
     return scores / max(float(scores.max()), 1e-9)
-
-
-def _shares(weights: np.ndarray) -> np.ndarray:
-    return weights / max(float(weights.sum()), 1e-9)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ _CONFIG_LINE = (
 
 
 class _Backend:
-    """A memory that cannot be opened is the answer to each call: a client shows no start-up error."""
+    """Why memory cannot be opened is told at each call, since clients hide errors at start-up."""
 
     def __init__(self, open_memory: Callable[[], "Memory"]) -> None:
         self._open = open_memory
@@ -89,8 +89,8 @@ def memory_server(open_memory: Callable[[], "Memory"]) -> Server[Any]:
 def serve_stdio(server: Server[Any]) -> None:
     async def serve() -> None:
         # Meanwhile, whatever else is written to descriptor 1 goes to stderr.
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
 
     asyncio.run(serve())
     # A library may print as it unloads, or be in mid-call on a thread. All writes are committed.

@@ -1,0 +1,131 @@
+"""Memory at scale, beside a bare scan of its vectors and the encoder alone, in one run.
+
+The turns of DATA are repeated until there are enough, each with a word of its own. The repeats get
+their original's vector with a little noise, which spares an hour of encoding.
+"""
+
+import argparse
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+
+from pawl.core.recall import NO_ENCODER, MemoryPolicy
+from pawl.db.sqlite import Database
+from pawl.encoders.text import Encoder
+from pawl.evals.haystacks import Haystack, read_haystacks
+from pawl.memory.encoding import space_of
+from pawl.memory.memory import Memory
+from pawl.memory.passages import passage_spans
+from pawl.memory.store import MemoryStore
+from pawl.memory.vectors import packed
+
+_PROBES = 200
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def passages(text: str) -> list[str]:
+    return [text[start:end] for start, end in passage_spans(text)]
+
+
+def measure_ingest(
+    haystacks: list[Haystack], folder: Path, encoder: Encoder
+) -> dict[str, np.ndarray]:
+    vectors, alone, whole = {}, 0.0, 0.0
+    database = Database(folder / "ingest")
+    Memory(MemoryStore(database, "warm"), MemoryPolicy()).remember("Loads the encoder.")
+    for haystack in haystacks:
+        texts = [passage for turn in haystack.turns for passage in passages(turn.text)]
+        started = time.perf_counter()
+        vectors |= dict(zip(texts, encoder.passages(texts), strict=True))
+        alone += time.perf_counter() - started
+        memory = Memory(MemoryStore(database, haystack.name), MemoryPolicy())
+        whole += seconds(partial(memory.ingest, haystack.turns))
+    print(f"Ingest: {whole:.1f} s against {alone:.1f} s for the encoder, ratio {whole / alone:.2f}")
+    return vectors
+
+
+def build(haystacks: list[Haystack], folder: Path, size: int) -> None:
+    encoder = Encoder(MemoryPolicy().encoder)
+    vectors = measure_ingest(haystacks, folder, encoder)
+    repeats = ((n, one.name, turn) for n in count() for one in haystacks for turn in one.turns)
+    chosen = list(islice(repeats, size))
+    store = MemoryStore(Database(folder / "large"), "default")
+    Memory(store, MemoryPolicy(encoder=NO_ENCODER)).ingest(
+        replace(
+            turn, id=str(row), session=f"{n}/{name}/{turn.session}", text=f"{turn.text} w{row}x"
+        )
+        for row, (n, name, turn) in enumerate(chosen)
+    )
+    noise = np.random.default_rng(0)
+    with store.transaction():
+        for record, (_, _, turn) in zip(store.records(), chosen, strict=True):
+            own = np.array([vectors[passage] for passage in passages(turn.text)])
+            own = np.resize(own, (len(passages(record.text)), own.shape[1]))
+            store.put_vectors(
+                space_of(encoder), record.seq, packed(own + noise.normal(0, 0.01, own.shape))
+            )
+
+
+def measure_search(haystacks: list[Haystack], folder: Path, size: int) -> None:
+    chance = random.Random(0)
+    questions = [query.text for haystack in haystacks for query in haystack.queries]
+    questions = chance.choices(questions, k=_PROBES)
+    memory = Memory(MemoryStore(Database(folder / "large"), "default"), MemoryPolicy())
+    print(f"First search, with loading: {seconds(partial(memory.search, questions[0])):.1f} s")
+    stages = [memory.rank(question, 10).stages["ranking"] for question in questions]
+    search = sorted(stage["ms"] - stage["encoding_ms"] for stage in stages)
+    rows = [0, size - 1, *chance.sample(range(size), _PROBES - 2)]
+    found = sum(str(row) in {hit.source_id for hit in memory.search(f"w{row}x")} for row in rows)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 977
+    )
+    matrix = np.random.default_rng(0).standard_normal((size, 384), np.float32)
+    scan = 1000 * statistics.median(
+        seconds(lambda: np.argpartition(matrix @ matrix[7], -10)) for _ in range(_PROBES)
+    )
+    typical = statistics.median(search)
+    print(
+        f"Warm search: {typical:.1f} ms against {scan:.1f} ms for a scan, ratio {typical / scan:.2f}"
+    )
+    print(f"Slowest 5% from {search[len(search) * 95 // 100]:.1f} ms. Peak memory: {peak:.0f} MB")
+    print(f"Rows found by their own word: {found} of {len(rows)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", type=Path, metavar="DATA", help="haystacks, as for `pawl eval memory`"
+    )
+    parser.add_argument("--turns", type=int, default=100_000)
+    parser.add_argument("--build", type=Path, metavar="DIR", help="only build the store, there")
+    parser.add_argument("--built", type=Path, metavar="DIR", help="only search the store there")
+    options = parser.parse_args()
+    haystacks = read_haystacks(options.data)[:4]
+    if options.build:
+        build(haystacks, options.build, options.turns)
+    elif options.built:
+        measure_search(haystacks, options.built, options.turns)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            for stage in ("--build", "--built"):  # Apart, so that the peak is that of searching.
+                subprocess.run([sys.executable, *sys.argv, stage, folder], check=True)
+
+
+if __name__ == "__main__":
+    main()
