@@ -54,7 +54,7 @@ class Bench:
         index = Index(store).caught_up(space_of(self._encoder))
         ids = np.array([own_ids.get(record.id, record.source_id) for record in store.records()])
         for query in haystack.queries:
-            question = read_question(query.text, index.speakers, index.years())
+            question = read_question(query.text, index.speakers, index.years)
             if question.voiced not in self._probes:
                 by_word = haystack.of_notes
                 self._probes[question.voiced] = Probe.of(question, self._encoder, by_word=by_word)

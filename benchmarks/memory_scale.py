@@ -46,7 +46,8 @@ def passages(text: str) -> list[str]:
 def measure_ingest(
     haystacks: list[Haystack], folder: Path, encoder: Encoder
 ) -> dict[str, np.ndarray]:
-    vectors, alone, whole = {}, 0.0, 0.0
+    vectors: dict[str, np.ndarray] = {}
+    alone = whole = 0.0
     database = Database(folder / "ingest")
     Memory(MemoryStore(database, "warm"), MemoryPolicy()).remember("Loads the encoder.")
     for haystack in haystacks:
@@ -88,22 +89,23 @@ def measure_search(haystacks: list[Haystack], folder: Path, size: int) -> None:
     questions = chance.choices(questions, k=_PROBES)
     memory = Memory(MemoryStore(Database(folder / "large"), "default"), MemoryPolicy())
     print(f"First search, with loading: {seconds(partial(memory.search, questions[0])):.1f} s")
-    stages = [memory.rank(question, 10).stages["ranking"] for question in questions]
-    search = sorted(stage["ms"] - stage["encoding_ms"] for stage in stages)
     rows = [0, size - 1, *chance.sample(range(size), _PROBES - 2)]
     found = sum(str(row) in {hit.source_id for hit in memory.search(f"w{row}x")} for row in rows)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e6 if sys.platform == "darwin" else 977
     )
     matrix = np.random.default_rng(0).standard_normal((size, 384), np.float32)
-    scan = 1000 * statistics.median(
-        seconds(lambda: np.argpartition(matrix @ matrix[7], -10)) for _ in range(_PROBES)
-    )
-    typical = statistics.median(search)
+    search, scans = [], []
+    for question in questions:  # In turn, so that both meet the same load on the machine.
+        stage = memory.rank(question, 10).stages["ranking"]
+        search.append(stage["ms"] - stage["encoding_ms"])
+        scans.append(1000 * seconds(lambda: np.argpartition(matrix @ matrix[7], -10)))
+        time.sleep(0.1)  # The scan's threads spin for a while, and would slow the search.
+    typical, scan = statistics.median(search), statistics.median(scans)
     print(
-        f"Warm search: {typical:.1f} ms against {scan:.1f} ms for a scan, ratio {typical / scan:.2f}"
+        f"Warm search: {typical:.1f} ms against {scan:.1f} for a scan, ratio {typical / scan:.2f}"
     )
-    print(f"Slowest 5% from {search[len(search) * 95 // 100]:.1f} ms. Peak memory: {peak:.0f} MB")
+    print(f"Slowest 5% from {np.percentile(search, 95):.1f} ms. Peak memory: {peak:.0f} MB")
     print(f"Rows found by their own word: {found} of {len(rows)}")
 
 

@@ -1,15 +1,21 @@
 import os
 
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 from hypothesis import HealthCheck, settings
 
 import pawl
+from pawl.core.recall import MemoryPolicy
+from tests.support.models import downloaded
 from tests.support.server import ScriptedServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+# Each test has an empty home folder, but the models are downloaded only once.
+os.environ["HF_HUB_CACHE"] = HF_HUB_CACHE
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +27,7 @@ def project(tmp_path, monkeypatch):
     for name in ("home", "project"):
         (tmp_path / name).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PAWL_ENCODER", "none")
     monkeypatch.chdir(tmp_path / "project")
     return (tmp_path / "project").resolve()
 
@@ -43,6 +50,21 @@ def model(request):
 def workspace(project):
     with pawl.open() as workspace:
         yield workspace
+
+
+@pytest.fixture
+def encoder(project, monkeypatch):
+    """Switches the real encoder on, and gives its folder."""
+    monkeypatch.delenv("PAWL_ENCODER")
+    return downloaded(MemoryPolicy().encoder)
+
+
+@pytest.fixture(params=["keyword", "hybrid"])
+def memory(request, workspace):
+    """Makes a test run without the encoder and with it."""
+    if request.param == "hybrid":
+        request.getfixturevalue("encoder")
+    return workspace.memory
 
 
 class Agent:

@@ -15,9 +15,11 @@ from pawl.config.sources import resolve
 from pawl.core.errors import PawlError, StoreError, UsageError
 from pawl.core.messages import Json
 from pawl.core.project import CONFIG_NAME, absolute, find_project, user_config_folder
+from pawl.core.recall import NO_ENCODER
 from pawl.core.secrets import Secrets
 from pawl.core.text import count
 from pawl.core.usage import Usage
+from pawl.encoders.files import EncoderError, find_files
 from pawl.models.prices import context_window, cost_of
 from pawl.models.replay import read_script
 from pawl.models.roles import MAIN
@@ -86,6 +88,7 @@ def _settings(project: Path, options: Json) -> Iterator[Finding]:
     yield Finding("ok", "config", found or f"No {CONFIG_NAME}, so the defaults hold.")
     yield from (Finding("missing", "trust", warning) for warning in resolved.warnings)
     settings = resolved.settings
+    yield _encoder(settings.memory.policy().encoder)
     if not settings.chain(MAIN):
         keys = [one.key_variable for one in PROVIDERS.values() if one.key_variable]
         have = [name for name in keys if os.environ.get(name)]
@@ -94,6 +97,18 @@ def _settings(project: Path, options: Json) -> Iterator[Finding]:
     for role in dict.fromkeys((MAIN, *settings.roles)):
         for name in settings.chain(role):
             yield _try("model" if role == MAIN else role, partial(_model, settings, name))
+
+
+def _encoder(name: str) -> Finding:
+    if name == NO_ENCODER:
+        return Finding("ok", "encoder", "Switched off, so memory searches by keyword.")
+    try:
+        find_files(name, download=False)
+    except EncoderError as error:
+        if os.path.isabs(name):
+            return Finding("broken", "encoder", str(error))
+        return Finding("missing", "encoder", f"{error} Memory does so when it is first used.")
+    return Finding("ok", "encoder", name)
 
 
 def _model(settings: Settings, name: str) -> str:

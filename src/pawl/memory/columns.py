@@ -1,5 +1,7 @@
 """Arrays that grow."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import numpy.typing as npt
 
@@ -45,3 +47,23 @@ def largest(values: np.ndarray, many: int) -> np.ndarray:
 
 def shares(weights: np.ndarray) -> np.ndarray:
     return weights / max(float(weights.sum()), 1e-9)
+
+
+def run_starts(ordered: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    begins = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
+    return np.flatnonzero(begins)
+
+
+def union(*arrays: np.ndarray) -> np.ndarray:
+    """In order. On small arrays this is several times quicker than `np.unique`."""
+    ordered = np.sort(np.concatenate(arrays))
+    return ordered[run_starts(ordered)]
+
+
+def among(values: np.ndarray, few: Iterable[float]) -> np.ndarray:
+    found = np.zeros(len(values), bool)
+    for one in few:
+        found |= values == one
+    return found

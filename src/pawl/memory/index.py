@@ -45,6 +45,9 @@ class Index:
         self.invalidated = Column(bool)
         self.archived = Column(bool)
         self.encoded = Column(bool)
+        self.has_notes = False
+        #: The latest of the years that the memories are from.
+        self.years = range(0)
         self.vectors: Vectors | None = None
         self._encoder: str | None = None
         self._vector_tick = 0
@@ -78,15 +81,6 @@ class Index:
     def trait(self, name: str, rows: np.ndarray) -> np.ndarray:
         return np.array(self.traits.values[rows, TRAITS.index(name)], np.float64)
 
-    def years(self) -> range:
-        """The latest of those that the memories are from."""
-        times = self.time.values
-        earliest, latest = (bound.reduce(times, initial=np.nan) for bound in (np.fmin, np.fmax))
-        if np.isnan(latest):
-            return range(0)
-        last = to_datetime(latest).year
-        return range(max(to_datetime(earliest).year, last - _MAX_YEARS), last + 1)
-
     def _add(self, page: list[Row]) -> None:
         page = [row if is_current(row[5]) else self._analysed_again(row) for row in page]
         seqs, kinds, sessions, speakers, times, traits, sizes, terms = zip(*page, strict=True)
@@ -103,6 +97,10 @@ class Index:
         self.postings.extend(_numbers(sizes), _numbers(terms))
         for column in (self.invalidated, self.archived, self.encoded):
             column.pad_to(len(self))
+        self.has_notes |= any(kind != TURN for kind in kinds)
+        if known := [when for when in times if when is not None]:
+            years = [*self.years, to_datetime(min(known)).year, to_datetime(max(known)).year]
+            self.years = range(min(years), max(years) + 1)[-_MAX_YEARS:]
         # A note is a session of its own.
         keys = zip(seqs, kinds, sessions, strict=True)
         self._link(rows, [session if kind == TURN else seq for seq, kind, session in keys])

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from pawl.encoders.text import Encoder
-from pawl.memory.columns import largest
+from pawl.memory.columns import largest, run_starts, union
 from pawl.memory.index import Index
 from pawl.memory.question import Question
 from pawl.memory.terms import term_ids
@@ -15,7 +15,7 @@ from pawl.memory.vectors import FAR, Vectors
 
 _MAX_TERMS, _MAX_WORDS = 48, 16
 #: How many passages are scored in full after the scan of signs.
-_SHORTLIST = 1500
+_SHORTLIST = 1000
 #: The share of the signs that one unit of prior is worth in that scan.
 _SIGNS_PER_PRIOR = 1 / 24
 #: A cosine is measured from that of the memory with this rank, which is about the level of noise.
@@ -52,6 +52,10 @@ class WordMatch:
         self._index = index
         self._ids = term_ids(question.terms)
         ids = dict(zip(question.terms, self._ids, strict=True))
+        # In a conversation it is the others who say a person's name, so it counts only in notes.
+        ids = {
+            term: ids[term] for term in ids if index.has_notes or term not in question.name_terms
+        }
         matches = {term: index.postings.match(number) for term, number in ids.items()}
         by_worth = sorted(
             ids, key=lambda term: -matches[term].idf * bool(len(matches[term].passages))
@@ -65,7 +69,6 @@ class WordMatch:
         for term in self.terms:
             match = matches[term]
             rows = index.owner.values[match.passages]
-            # In a conversation, it is the others who say a person's name.
             counts = index.is_note.values[rows] if term in question.name_terms else np.s_[:]
             self.of_passages[match.passages[counts]] += match.scores[counts]
             self._holders.append((rows[counts], match.places[counts]))
@@ -74,17 +77,15 @@ class WordMatch:
     def best_rows(self, allowed: np.ndarray, many: int) -> np.ndarray:
         passages = np.flatnonzero(self.of_passages > 0)
         passages = passages[allowed[self._index.owner.values[passages]]]
-        return np.unique(
-            self._index.owner.values[passages[largest(self.of_passages[passages], many)]]
-        )
+        return union(self._index.owner.values[passages[largest(self.of_passages[passages], many)]])
 
     def places(self, rows: np.ndarray) -> np.ndarray:
         """For each term and row, how many terms come before it there. Infinite if it is absent."""
         places = np.full((len(self.terms), len(rows)), np.inf)
         for number, (holders, where) in enumerate(self._holders):
             if len(holders):
-                at = np.minimum(np.searchsorted(holders, rows), len(holders) - 1)
-                places[number] = np.where(holders[at] == rows, where[at], np.inf)
+                at, there = _lookup(holders, rows)
+                places[number] = np.where(there, where[at], np.inf)
         return places
 
     def first_rows(self) -> np.ndarray:
@@ -99,7 +100,7 @@ class WordMatch:
                 passages = self._index.postings.followed_by(self._matches[first], second)
                 if len(passages):
                     total += (
-                        np.isin(rows, self._index.owner.values[passages]) / len(passages) ** 0.5
+                        _lookup(self._index.owner.values[passages], rows)[1] / len(passages) ** 0.5
                     )
         return total
 
@@ -117,12 +118,14 @@ class MeaningMatch:
         self.probe = probe
         head_start = (prior * (vectors.width * _SIGNS_PER_PRIOR)).astype(np.int16)
         handicap = np.where(allowed & index.encoded.values, -head_start, np.int16(FAR))
-        distances = vectors.distances(probe.whole) + handicap[index.owner.values]
+        distances = vectors.distances(probe.whole) + np.take(handicap, index.owner.values)
         # A 32-bit partition is much the quicker on most processors.
         passages = np.sort(largest(-distances.astype(np.int32), _SHORTLIST))
         passages = passages[distances[passages] < FAR]
+        owners = index.owner.values[passages]
+        starts = run_starts(owners)
         #: The nearest rows, each with the cosine of its best passage.
-        self.rows, starts = np.unique(index.owner.values[passages], return_index=True)
+        self.rows = owners[starts]
         self.cosines = np.maximum.reduceat(probe.cosines(vectors.at(passages)), starts)
 
     def closeness(self, cosines: np.ndarray) -> np.ndarray:
@@ -135,3 +138,9 @@ class MeaningMatch:
     def scale(self) -> tuple[float, float]:
         nearest = np.sort(self.cosines)[::-1][: _NOISE_RANK + 1]
         return float(nearest[0]), max(float(nearest[0] - nearest[-1]), _MIN_SPREAD)
+
+
+def _lookup(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each is, and whether it is there at all."""
+    at = np.minimum(np.searchsorted(ordered, wanted.astype(ordered.dtype)), len(ordered) - 1)
+    return at, ordered[at] == wanted

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pawl.memory.columns import Column
+from pawl.memory.columns import Column, run_starts
 
 _K1, _B = 1.2, 0.5
 #: Up to this many of the newest terms are scanned, which spares a sort after each write.
@@ -26,8 +26,9 @@ class Match:
 
 class Postings:
     def __init__(self) -> None:
-        #: Every passage's terms, one passage after another.
+        #: Every passage's terms, one passage after another, and the passage of each.
         self._terms = Column(np.uint32)
+        self._passages = Column(np.int32)
         self._starts = Column(np.int64)
         self._sizes = Column(np.int32)
         #: Each is a term in the high half and its position in the low half.
@@ -38,14 +39,15 @@ class Postings:
 
     def extend(self, sizes: np.ndarray, terms: np.ndarray) -> None:
         self._starts.extend(len(self._terms) + np.cumsum(sizes, dtype=np.int64) - sizes)
+        self._passages.extend(np.repeat(np.arange(len(sizes)) + len(self), sizes))
         self._sizes.extend(sizes)
         self._terms.extend(terms)
 
     def match(self, term: int) -> Match:
         positions = self._positions(term)
-        passages, first, counts = np.unique(
-            self._passages_at(positions), return_index=True, return_counts=True
-        )
+        holders = self._passages.values[positions]
+        first = run_starts(holders)
+        passages, counts = holders[first].astype(np.int64), np.diff(first, append=len(holders))
         idf = math.log(1 + (len(self) - len(passages) + 0.5) / (len(passages) + 0.5))
         lengths = self._sizes.values[passages] * len(self) / max(len(self._terms), 1)
         scores = idf * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths))
@@ -55,7 +57,8 @@ class Postings:
     def followed_by(self, match: Match, term: int) -> np.ndarray:
         """The passages in which `term` comes right after the match."""
         after = match.positions[match.positions < len(self._terms) - 1] + 1
-        return self._passages_at(after[self._terms.values[after] == term])
+        passages: np.ndarray = self._passages.values[after[self._terms.values[after] == term]]
+        return passages
 
     def _positions(self, term: int) -> np.ndarray:
         if len(self._terms) - len(self._sorted) > _UNSORTED:
@@ -69,6 +72,3 @@ class Postings:
         done = len(self._sorted)
         newest = done + np.flatnonzero(self._terms.values[done:] == term)
         return np.concatenate([self._sorted[start:end].astype(np.uint32), newest])
-
-    def _passages_at(self, positions: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._starts.values, positions, side="right") - 1

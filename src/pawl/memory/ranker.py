@@ -16,7 +16,7 @@ WEIGHTS = Path(__file__).with_name("weights.json")
 #: How many units of logit a unit of the `base` signal is worth, between notes and turns.
 _BETWEEN_GROUPS = 4.0
 #: The notes' model is fitted to pick one note. Unsoftened, it would cut its equals off as noise.
-_NOTE_SPREAD = 0.5
+NOTE_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def logits(candidates: Candidates, is_note: np.ndarray, heads: Heads) -> np.ndar
             group = (is_note == notes) & (signals["encoded"] == vectors)
             if group.any():
                 own = heads[head_name("rank", notes=notes, vectors=vectors)](signals)[group]
-                behind = (own.max() - own) * (_NOTE_SPREAD if notes else 1)
+                behind = (own.max() - own) * (NOTE_SPREAD if notes else 1)
                 result[group] = _BETWEEN_GROUPS * signals["base"][group].max() - behind
     return result
 

@@ -12,13 +12,14 @@ from pawl.core.recall import Arm
 from pawl.encoders.files import EncoderError
 from pawl.encoders.text import CrossEncoder, Encoder
 from pawl.formats.times import to_datetime
+from pawl.memory.columns import among
 from pawl.memory.consulting import Consultant
 from pawl.memory.encoding import OnDemand, encode, space_of
 from pawl.memory.index import Index
 from pawl.memory.matching import Probe
 from pawl.memory.passages import passage_spans
 from pawl.memory.question import Operator, Question, read_question
-from pawl.memory.ranker import fitted_heads, logits, presence
+from pawl.memory.ranker import NOTE_SPREAD, fitted_heads, logits, presence
 from pawl.memory.records import Hit, Record
 from pawl.memory.rivals import newest_first
 from pawl.memory.signals import Candidates, gather
@@ -29,7 +30,8 @@ TEMPERATURE = 2.5
 DEMOTION = 0.4
 
 _RERANKED = 30
-_RERANK_WEIGHT = 0.3
+#: On the first four LoCoMo haystacks, 0.1 to 0.3 do about equally well.
+_RERANK_WEIGHT = 0.2
 _COSINE_LOGITS = 15
 #: How many memories that lack a vector a read gives one, before it goes on without.
 _FILLED_BY_A_READ = 256
@@ -72,7 +74,7 @@ class Search:
         encoder = self._usable_encoder(warnings) if arm != "keyword" else None
         with self._lock:
             index = self._caught_up(encoder, warnings)
-            question = read_question(text, index.speakers, index.years(), operator)
+            question = read_question(text, index.speakers, index.years, operator)
             ranking = Ranking(question, warnings=warnings)
             encoding = time.perf_counter()
             probe = _probe(encoder, question, index, warnings)
@@ -188,7 +190,8 @@ class Search:
                 f"There is no reranker, so the order is the hybrid one. {error}"
             )
             return ranking.hits
-        factors = np.exp((judged - judged.min()) * _RERANK_WEIGHT / TEMPERATURE).tolist()
+        weight = _RERANK_WEIGHT * (NOTE_SPREAD if top[0].is_note else 1)
+        factors = np.exp((judged - judged.min()) * weight / TEMPERATURE).tolist()
         raised = [replace(hit, score=hit.score * by) for hit, by in zip(top, factors, strict=True)]
         best = max(hit.score for hit in raised)
         everything = [*raised, *ranking.hits[_RERANKED:]]
@@ -219,8 +222,7 @@ def _probe(
     encoder: Encoder | None, question: Question, index: Index, warnings: list[str]
 ) -> Probe | None:
     try:
-        by_word = bool(index.is_note.values.any())
-        return Probe.of(question, encoder, by_word=by_word) if encoder else None
+        return Probe.of(question, encoder, by_word=index.has_notes) if encoder else None
     except EncoderError as error:
         warnings.append(f"The encoder failed, so this is a keyword search. {error}")
         return None
@@ -229,7 +231,7 @@ def _probe(
 def _allowed(index: Index, question: Question, archived: bool) -> np.ndarray:
     allowed: np.ndarray = ~index.invalidated.values & (archived | ~index.archived.values)
     if question.operator == "assistant" and index.speakers.assistants:
-        allowed &= np.isin(index.speaker.values, index.speakers.assistants) | index.is_note.values
+        allowed &= among(index.speaker.values, index.speakers.assistants) | index.is_note.values
     return allowed
 
 

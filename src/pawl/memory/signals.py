@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pawl.memory.columns import largest, shares
+from pawl.memory.columns import among, largest, shares, union
 from pawl.memory.index import NOBODY, Index
 from pawl.memory.matching import LOWEST_CLOSENESS, MeaningMatch, Probe, WordMatch
 from pawl.memory.presence import presence_signals
@@ -44,7 +44,11 @@ def gather(
     """`allowed` marks the rows that may be found. Without a `probe`, only words count."""
     words = WordMatch(index, question)
     timely = _timeliness(index, question)
-    prior = timely + _from(index, index.speakers.users) + 0.7 * _from(index, question.subject)
+    prior = (
+        timely
+        + _from(index, index.speakers.users)
+        + np.float32(0.7) * _from(index, question.subject)
+    )
     meaning = None
     if probe and index.vectors and (allowed & index.encoded.values).any():
         meaning = MeaningMatch(index, index.vectors, probe, allowed, prior)
@@ -106,7 +110,7 @@ def _seeds(
     many: int,
 ) -> np.ndarray:
     worded = words.best_rows(allowed, max(_WORD_SHORTLIST, many))
-    rows = np.union1d(worded, meaning.rows) if meaning else worded
+    rows = union(worded, meaning.rows) if meaning else worded
     if not len(rows):
         return rows
     counts = index.passage_count.values[rows]
@@ -119,16 +123,16 @@ def _seeds(
         closeness[np.searchsorted(rows, meaning.rows)] = meaning.closeness(meaning.cosines)
         score += closeness
     # The best by words alone come too, so that a rare name is found whatever its vector says.
-    return np.union1d(rows[largest(score, many)], rows[largest(bm25, 10)])
+    return union(rows[largest(score, many)], rows[largest(bm25, 10)])
 
 
 def _plain_signals(scene: _Scene, question: Question, timely: np.ndarray) -> Signals:
     index, rows = scene.index, scene.rows
     speaker = index.speaker.values[rows]
-    by_subject = np.isin(speaker, question.subject)
+    by_subject = among(speaker, question.subject)
     alone = bool(question.subject) and not question.names_others
     in_chat = not question.subject
-    by_machine = np.isin(speaker, index.speakers.machines) * in_chat
+    by_machine = among(speaker, index.speakers.machines) * in_chat
     dated, past, wishes = (index.trait(name, rows) for name in ("dated", "past", "wishes"))
     return {
         "length": np.log(np.minimum(index.trait("length", rows), 8000) + 20),
@@ -138,10 +142,10 @@ def _plain_signals(scene: _Scene, question: Question, timely: np.ndarray) -> Sig
         "by_subject": by_subject * alone,
         "by_other": ~by_subject * alone,
         "by_first_named": by_subject * question.names_others,
-        "by_user": np.isin(speaker, index.speakers.users) * in_chat,
+        "by_user": among(speaker, index.speakers.users) * in_chat,
         "by_machine": by_machine,
         "timely": timely,
-        "in_period": timely * np.isin(timely, np.array([1, _BLUNT_WEIGHT], np.float32)),
+        "in_period": timely * among(timely, (1, _BLUNT_WEIGHT)),
         "dated": dated,
         "wishes": wishes,
         "wishes_for_advice": wishes * question.asks_advice,
@@ -234,11 +238,11 @@ def _timeliness(index: Index, question: Question) -> np.ndarray:
 
 
 def _from(index: Index, speakers: list[int]) -> np.ndarray:
-    return np.isin(index.speaker.values, speakers).astype(np.float32)
+    return among(index.speaker.values, speakers).astype(np.float32)
 
 
 def _with_neighbours(index: Index, rows: np.ndarray) -> np.ndarray:
-    found = np.unique(np.concatenate([_step(index, rows, offset) for offset in (0, *_OFFSETS)]))
+    found = union(*(_step(index, rows, offset) for offset in (0, *_OFFSETS)))
     return np.compress(found != NOBODY, found)
 
 

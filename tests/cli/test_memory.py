@@ -1,0 +1,81 @@
+"""The commands of memory."""
+
+import json
+import socket
+
+import pytest
+
+from tests.support.processes import json_lines, pawl_command, write_files
+from tests.support.server import Fail, Say
+
+
+def as_json(*arguments):
+    finished = pawl_command(*arguments, "--json")
+    return finished.returncode, json.loads(finished.stdout)
+
+
+def test_a_note_is_saved_recalled_shown_and_forgotten():
+    code, saved = as_json("remember", "We deploy on Tuesdays.", "--kind", "decision")
+    assert (code, saved["status"], saved["kind"]) == (0, "saved", "decision")
+    code, recalled = as_json("recall", "When do we deploy?")
+    assert (code, recalled["status"], recalled["evidence"][0]["id"]) == (0, "answered", saved["id"])
+    explained = pawl_command("recall", "When do we deploy?", "--explain")
+    assert all(stage in explained.stdout for stage in ("ranking", "depth", "budget", "synthesis"))
+    assert "keyword search" in explained.stderr
+    assert as_json("memory", "show", saved["id"][:5])[1]["text"] == saved["summary"]
+    assert as_json("memory", "forget", saved["id"])[0] == 0
+    assert as_json("memory", "stats")[1]["memories"] == 0
+    assert as_json("recall", "When do we deploy?")[1]["status"] == "no_memory"
+
+
+@pytest.mark.parametrize("command", ["remember", "recall"])
+def test_rejected_exits_with_1(command):
+    code, result = as_json(command, " ")
+    assert (code, result["status"]) == (1, "rejected")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["memory", "show", "nothing"],
+        ["memory", "import", "missing.md"],
+        ["memory", "import", "."],
+        ["recall", "x", "--arm", "leg"],
+        ["recall", "x", "--depth", "deep"],
+        ["remember", "x", "--kind", "turn"],
+    ],
+)
+def test_bad_input_exits_with_2(arguments):
+    finished = pawl_command(*arguments)
+    assert (finished.returncode, len(finished.stderr.splitlines())) == (2, 1)
+
+
+def test_an_import_shows_progress_and_what_it_turned_down():
+    write_files({"a.jsonl": '{"text": "One."}\n{"text": ""}\n"Two."\n'})
+    finished = pawl_command("memory", "import", "a.jsonl")
+    assert finished.stdout == "2 added, 0 known, 1 rejected.\n"
+    assert "3 of 3" in finished.stderr
+    assert "a.jsonl, line 2 is empty" in finished.stderr
+    for command in (["export"], ["list", "--json"]):
+        listed = json_lines(pawl_command("memory", *command).stdout)
+        assert [record["text"] for record in listed] == ["One.", "Two."]
+
+
+def test_a_reader_can_be_named_and_its_failure_exits_with_1(server, workspace):
+    workspace.memory.remember("We deploy on Tuesdays.")
+    server.play(Say("Tuesdays."), Fail(401))
+    command = ["recall", "When do we deploy?", "--model", "vllm/r", "--base-url", server.url]
+    assert pawl_command(*command).stdout == "Tuesdays.\n"
+    code, result = as_json(*command)
+    assert (code, result["status"], len(result["evidence"])) == (1, "provider_error", 1)
+
+
+def test_without_the_hub_keyword_search_works_and_says_so(monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("PAWL_ENCODER", "not/cached")
+        assert pawl_command("remember", "We deploy on Tuesdays.").returncode == 0
+        recalled = pawl_command("recall", "When do we deploy?")
+    assert "Tuesdays" in recalled.stdout
+    assert "keyword search" in recalled.stderr
