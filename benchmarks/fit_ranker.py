@@ -23,7 +23,7 @@ from pawl.memory.index import Index
 from pawl.memory.matching import Probe
 from pawl.memory.memory import Memory
 from pawl.memory.question import read_question
-from pawl.memory.ranker import WEIGHTS, Head, head_name
+from pawl.memory.ranker import WEIGHTS, Head, head_name, presence_logit
 from pawl.memory.signals import gather
 from pawl.memory.store import MemoryStore
 
@@ -35,6 +35,8 @@ NOTE_SIGNALS = """
     past_for_past coverage_by_meaning
 """
 NOT_FOR_TURNS = ("base", "encoded", "coverage_by_meaning")
+#: A trick question names the wrong speaker. At full weight they teach that speakers hardly matter.
+TRICK_WEIGHT = 0.4
 #: The share of answerable questions that must pass as present. To decline costs more in a
 #: conversation, where the evidence is rarely in the three hits of a weak match.
 ANSWERED = {True: 0.865, False: 0.995}
@@ -63,7 +65,7 @@ class Bench:
             if found := gather(index, question, probe, everything):
                 is_evidence = np.isin(ids[found.rows], list(query.evidence))
                 evidence = len(query.evidence.intersection(ids))
-                weight = 2 if source == "beam" else 1
+                weight = (2 if source == "beam" else 1) * (1 if query.answerable else TRICK_WEIGHT)
                 yield Example(
                     found.signals,
                     is_evidence,
@@ -151,7 +153,7 @@ def fit_heads(examples: list[Example], *, notes: bool, vectors: bool) -> dict[st
     scores = [
         (
             f"{one.source} {'answered' if one.evidence else 'declined'}",
-            float((head(one.presence) >= 0) == (one.evidence > 0)),
+            float((presence_logit(head, one.presence) >= 0) == (one.evidence > 0)),
         )
         for head, one in cross_validated(judge, examples)
     ]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pawl.memory.ranker import Head
+from pawl.memory.ranker import Head, presence_logit
 from pawl.memory.signals import Signals
 
 _STEPS = 150
+_FAR = 100
 #: The labels of a part of a store are less sure: its topic may be there without its answer.
 _PART_WEIGHT = 0.15
 
@@ -57,8 +58,11 @@ def fit_presence(examples: Sequence[Example], names: list[str], answered: float)
     )
     weights /= weights.sum()
     head = _descend(inputs, lambda z: (1 / (1 + np.exp(-z)) - present) * weights, names, 0, 0.01)
-    passing = [head(one.presence) for one in examples if one.evidence and one.source != "part"]
-    return replace(head, offset=head.offset - float(np.quantile(passing, 1 - answered)))
+    # Far below zero, the rule of `presence_logit` stands out from what the head decides.
+    lowered = replace(head, offset=head.offset - _FAR)
+    whole = [example for example in examples if example.evidence and example.source != "part"]
+    passing = [presence_logit(lowered, example.presence) for example in whole]
+    return replace(head, offset=lowered.offset - float(np.quantile(passing, 1 - answered)))
 
 
 def _descend(

@@ -23,6 +23,7 @@ class Query:
     type: str
     #: The ids of what answers it. It is empty if nothing does.
     evidence: frozenset[str]
+    answerable: bool = True
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ def _turn(place: str, record: Any, text: str) -> Turn:
 
 def _query(place: str, record: Any, text: str, kind: str, evidence: str) -> Query:
     ids = frozenset(map(str, _field(place, record, evidence, list)))
-    return Query(_field(place, record, text, str), str(record.get(kind) or "untyped"), ids)
+    answerable = record.get("answerable") is not False
+    return Query(
+        _field(place, record, text, str), str(record.get(kind) or "untyped"), ids, answerable
+    )
 
 
 def _field(place: str, record: Any, key: str, kind: Any) -> Any:

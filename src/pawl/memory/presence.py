@@ -28,7 +28,6 @@ def presence_signals(
     )
     found, size = even @ words.found, np.log(min(len(index), 1000))
     measured = {
-        "words": np.log1p(topical.sum()),
         "words_found": found,
         "words_missing": min(len(missing), 3),
         "name_missing": any(not question.text.startswith(name) for name in names),

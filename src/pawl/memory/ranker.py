@@ -17,6 +17,7 @@ WEIGHTS = Path(__file__).with_name("weights.json")
 _BETWEEN_GROUPS = 4.0
 #: The notes' model is fitted to pick one note. Unsoftened, it would cut its equals off as noise.
 NOTE_SPREAD = 0.5
+_SURE_ENOUGH = 0.5
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,14 @@ def logits(candidates: Candidates, is_note: np.ndarray, heads: Heads) -> np.ndar
 
 def presence(signals: Mapping[str, float], heads: Heads, *, notes: bool) -> float:
     """From 0 to 1. From a half up, the store has something on the question's topic."""
-    logit = heads[head_name("presence", notes=notes, vectors="nearest" in signals)](signals)
-    return float(1 / (1 + np.exp(-logit)))
+    head = heads[head_name("presence", notes=notes, vectors="nearest" in signals)]
+    return float(1 / (1 + np.exp(-presence_logit(head, signals))))
+
+
+def presence_logit(head: Head, signals: Mapping[str, float]) -> float:
+    """If one place has every word of the topic, it is there, whatever the model makes of it."""
+    logit = float(head(signals))
+    return max(logit, _SURE_ENOUGH) if signals["words_together"] > 0.999 else logit
 
 
 def _arrays(head: Mapping[str, Any]) -> dict[str, np.ndarray]:
