@@ -36,7 +36,7 @@ NOTE_SIGNALS = """
 """
 NOT_FOR_TURNS = ("base", "encoded", "coverage_by_meaning")
 #: A trick question names the wrong speaker. At full weight they teach that speakers hardly matter.
-TRICK_WEIGHT = 0.4
+TRICK_WEIGHT = 0.15
 #: The share of answerable questions that must pass as present. To decline costs more in a
 #: conversation, where the evidence is rarely in the three hits of a weak match.
 ANSWERED = {True: 0.865, False: 0.995}
