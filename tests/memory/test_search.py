@@ -94,7 +94,7 @@ def test_a_long_turn_is_one_hit_with_its_best_passage(memory):
 
 
 def test_the_speaker_and_the_date_in_a_question_count(memory):
-    lines = ["Ana: I went hiking in the hills.", "Bo: I went hiking by the lake."]
+    lines = ["Ana: I went hiking in the hills.", "Bo: I went hiking in the hills."]
     memory.ingest(
         [
             *talk(*lines, session="m", time="2023-05-08"),
