@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pawl.agent.check import named_programs
 from pawl.agent.folder import RunFolder
+from pawl.agent.guarded import RunSummary
 from pawl.agent.history import History
 from pawl.agent.journal import Journal
 from pawl.agent.log import RunLog
@@ -21,15 +22,19 @@ from pawl.agent.task import Task
 from pawl.config.rights import rights_for
 from pawl.config.routes import route, routes_for
 from pawl.config.settings import Settings
-from pawl.config.sources import Resolved, checked_options, resolve
+from pawl.config.sources import Resolved, checked_options, overridden, resolve, vet_guarded
 from pawl.core.budget import Budget
-from pawl.core.context import RunContext, checked_tenant
+from pawl.core.context import RunContext, checked_name
 from pawl.core.errors import UsageError
-from pawl.core.events import Emit, Event, RunFinished, RunResumed
+from pawl.core.events import Emit, Event, RunFinished, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.project import find_project, find_store
 from pawl.core.secrets import Secrets
+from pawl.core.text import one_line
 from pawl.db.sqlite import Database
+from pawl.guard.guard import Guard
+from pawl.guard.store import GuardStore, guarded_agents
+from pawl.guard.trace import Trace
 from pawl.memory.store import MemoryStore
 from pawl.memory.tools import background, memory_tools
 from pawl.models.blocking import BlockingModels
@@ -43,6 +48,9 @@ if TYPE_CHECKING:
     from pawl.memory.memory import Memory
 
 PathName = str | os.PathLike[str]
+
+#: The agent whose config is pawl's own, and the version of its runs that count for none.
+OWN_AGENT, UNGUARDED = "pawl", "unguarded"
 
 
 class Workspace:
@@ -59,13 +67,16 @@ class Workspace:
         self.project = find_project(project)
         self.store = find_store(self.project, store)
         inherited = os.environ.get("PAWL_TENANT") or "default"
-        self.tenant = checked_tenant(inherited if tenant is None else tenant)
+        self.tenant = checked_name(inherited if tenant is None else tenant, "a tenant")
         self._configured = configured
         self._database = Database(self.store)
         self.runs = RunLog(self._database, self.tenant, self.project)
         self._memory_store = MemoryStore(self._database, self.tenant)
         self._settings: dict[str, Settings] = {}
         self._memories: dict[str, Memory] = {}
+        # A guard that waits for its store holds up its caller's work, so it gives up sooner.
+        self._guard_database = Database(self.store, patience=5)
+        self._guards: dict[str, Guard] = {}
         self._opened = ExitStack()
         self._lock = threading.Lock()
 
@@ -80,6 +91,22 @@ class Workspace:
             self._settings[key] = self._resolve(options).settings
         return self._memory_for(self._settings[key])
 
+    def guard(self, agent_id: str, **options: Any) -> Guard:
+        """The options are `rule`, `routing`, `adapter`, `strategy` and `on_decision`."""
+        with self._lock:
+            if agent_id not in self._guards:
+                store = GuardStore(
+                    self._guard_database, self.tenant, checked_name(agent_id, "an agent")
+                )
+                self._guards[agent_id] = Guard(
+                    store, vet_guarded if agent_id == OWN_AGENT else None
+                )
+        self._guards[agent_id].configure(**options)
+        return self._guards[agent_id]
+
+    def guarded_agents(self) -> list[str]:
+        return guarded_agents(self._database, self.tenant)
+
     def __enter__(self) -> Self:
         return self
 
@@ -87,6 +114,9 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        for guard in self._guards.values():
+            guard.flush()
+        self._guard_database.close()
         self._opened.close()
         self._memories.clear()
         self._database.close()
@@ -166,7 +196,8 @@ class Workspace:
     ) -> RunFinished:
         """One sitting of a run: a new one, or the one whose folder is `resumed`."""
         stored = self.runs.settings(resumed.run_id) if resumed else None
-        resolved = self._resolve(options, stored)
+        version, guarded = (None, None) if resumed else self._guarded_config(options)
+        resolved = self._resolve(options, stored, guarded)
         settings = resolved.settings
         routes = routes_for(settings, MAIN, SUMMARY)
         models = Models(routes)
@@ -180,15 +211,24 @@ class Workspace:
         extras = replace(extras, warnings=[*resolved.warnings, *rights.warnings])
         if settings.memory.policy().enabled:
             extras = self._with_memory(extras, settings)
+        summary = RunSummary()
+        if resumed and (started := self.runs.latest(resumed.run_id, RunStarted)):
+            summary.hear(started)
+
+        def listen(event: Event) -> None:
+            summary.hear(event)
+            listener(event)
+
         async with AsyncExitStack() as stack:
+            stack.callback(self._record, summary)
             stack.push_async_callback(models.close)
             folder = resumed or stack.enter_context(self.runs.folder())
-            journal = Journal(folder.run_id, self.runs, History(budget), secrets, listener)
+            journal = Journal(folder.run_id, self.runs, History(budget), secrets, listen)
             if not resumed:
                 stack.callback(_remove_if_never_begun, folder, journal)
             bench = Workbench(self.project, self.store, folder.path, secrets, access)
             stack.callback(bench.close)
-            task = _task(instruction, settings)
+            task = _task(instruction, settings, version)
             run = Run(task, context, journal, models, bench, folder.path, extras)
             if stored is None:
                 await run.begin(settings.model_dump(mode="json"))
@@ -196,6 +236,30 @@ class Workspace:
                 new_check = settings.check != stored["check"]
                 await run.resume(settings.model_dump(mode="json"), new_check=new_check)
             return await run.finish()
+
+    def _guarded_config(self, options: Json) -> tuple[str | None, Json]:
+        """A run that overrides what is guarded, or that nothing verifies, joins no canary."""
+        guard = self.guard(OWN_AGENT)
+        plain = self._resolve(options).settings
+        guarded = {key for config in guard.versions() for key in config}
+        joining = bool(plain.check or plain.artifacts) and guarded.isdisjoint(overridden(options))
+        version, config = guard.choose(joining=joining)
+        return version if joining else None, config
+
+    def _record(self, run: RunSummary) -> None:
+        if finished := run.finished:
+            trace = Trace(
+                agent_id=OWN_AGENT,
+                task=one_line(run.instruction, 200),
+                success=run.success,
+                latency_ms=(finished.time - run.began) * 1000,
+                trace_id=finished.run_id,
+                timestamp=run.began,
+                provider_route=run.route,
+                config_version=run.config_version or UNGUARDED,
+                failure_label=None if run.success is not False else finished.stop_reason,
+            )
+            self.guard(OWN_AGENT).record(trace)
 
     def _with_memory(self, extras: Extras, settings: Settings) -> Extras:
         memory = partial(self._memory_for, settings)
@@ -220,9 +284,11 @@ class Workspace:
                 )
             return self._memories[key]
 
-    def _resolve(self, options: Json, stored: Json | None = None) -> Resolved:
+    def _resolve(
+        self, options: Json, stored: Json | None = None, guarded: Json | None = None
+    ) -> Resolved:
         if self._configured:
-            return resolve(self.project, options, stored)
+            return resolve(self.project, options, stored, guarded)
         return Resolved(Settings.model_validate((stored or {}) | checked_options(options)))
 
 
@@ -231,7 +297,7 @@ def _remove_if_never_begun(folder: RunFolder, journal: Journal) -> None:
         folder.remove()
 
 
-def _task(instruction: str, settings: Settings) -> Task:
+def _task(instruction: str, settings: Settings, version: str | None) -> Task:
     return Task(
         instruction,
         settings.strategy,
@@ -240,6 +306,8 @@ def _task(instruction: str, settings: Settings) -> Task:
         settings.artifacts,
         settings.protect,
         settings.context_limit,
+        settings.prompt,
+        version,
     )
 
 

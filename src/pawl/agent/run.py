@@ -16,6 +16,7 @@ from pawl.agent.history import INSTRUCTION
 from pawl.agent.journal import Journal
 from pawl.agent.loop import Loop
 from pawl.agent.strategies import make_strategy
+from pawl.agent.strategies.base import CONDUCT
 from pawl.agent.task import Task
 from pawl.core import events
 from pawl.core.context import Permission, RunContext
@@ -103,7 +104,8 @@ class Run:
             events.RunStarted(
                 instruction=task.instruction,
                 briefing="\n\n".join(filter(None, [*parts, strategy.progress()])),
-                system=strategy.system(self._loop.toolbox.schemas),
+                system=f"{task.prompt or CONDUCT}\n\n{strategy.system(self._loop.toolbox.schemas)}",
+                config_version=task.config_version,
                 project=str(project),
                 **self._setup(settings),
             )

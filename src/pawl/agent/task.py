@@ -13,3 +13,7 @@ class Task:
     artifacts: tuple[str, ...]
     protect: tuple[str, ...]
     context_limit: int | None
+    #: In place of the usual words on how to behave.
+    prompt: str | None = None
+    #: The guarded version that the settings come from, if the run counts for it.
+    config_version: str | None = None

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pawl.cli import demo, doctor, evals, mcp, memory, run, runs, trust
+from pawl.cli import demo, doctor, evals, guard, mcp, memory, run, runs, trust
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
 
@@ -19,6 +19,7 @@ app.command()(memory.remember)
 app.command()(memory.recall)
 app.add_typer(memory.app, name="memory")
 app.command()(mcp.mcp)
+app.add_typer(guard.app, name="guard")
 app.add_typer(evals.app, name="eval")
 app.command()(demo.demo)
 app.command()(doctor.doctor)

@@ -84,6 +84,7 @@ class Settings(_Table, frozen=True):
     models: dict[str, ModelSettings] = {}
 
     strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] = "tools"
+    prompt: Text | None = None
     check: Text | None = None
     check_timeout: Seconds = 600
     artifacts: Texts = ()

@@ -16,9 +16,11 @@ from pawl.formats.toml import read_toml
 from pawl.models.route import REPLAY
 
 _VARIABLES = {"model": "PAWL_MODEL", "base_url": "PAWL_BASE_URL"}
+GUARDED = ("prompt", "strategy", "model", "roles")
+
 _TABLES = ("roles", "models", "memory")
 #: What a run began with and cannot change: its history or its baseline depends on them.
-_FIXED = ("strategy", "artifacts", "protect")
+_FIXED = ("strategy", "prompt", "artifacts", "protect")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Resolved:
     warnings: tuple[str, ...] = ()
 
 
-def resolve(project: Path, options: Json, stored: Json | None = None) -> Resolved:
+def resolve(
+    project: Path, options: Json, stored: Json | None = None, guarded: Json | None = None
+) -> Resolved:
     """`stored` is what a run that is being resumed had. Only `options` overrule that."""
     options = checked_options(options)
     variables: Json = {key: os.environ.get(name, "").strip() for key, name in _VARIABLES.items()}
@@ -39,6 +43,7 @@ def resolve(project: Path, options: Json, stored: Json | None = None) -> Resolve
     values = _merge(
         read_file(user_config_folder() / CONFIG_NAME),
         {key: value for key, value in own.items() if key not in held_back},
+        checked_options(guarded or {}),
         variables,
     )
     if stored is not None:
@@ -54,6 +59,19 @@ def resolve(project: Path, options: Json, stored: Json | None = None) -> Resolve
         "as it now stands. Read it, then run `pawl trust`."
     )
     return Resolved(settings, (warning,))
+
+
+def overridden(options: Json) -> set[str]:
+    """The guarded settings that a flag or a variable has a say in."""
+    given = {key for key, value in options.items() if value is not None}
+    given |= {key for key, name in _VARIABLES.items() if os.environ.get(name, "").strip()}
+    return given | {"model", "roles"} if given & {"model", "roles"} else given
+
+
+def vet_guarded(config: Json) -> None:
+    if others := sorted(config.keys() - set(GUARDED)):
+        raise UsageError(f"pawl's guarded config takes {', '.join(GUARDED)}, and not {others[0]}.")
+    validated(config, "The config")
 
 
 def checked_options(options: Json) -> Json:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pawl.core.budget import Budget
 from pawl.core.errors import UsageError
 
-_MAX_TENANT_LENGTH = 200
+_MAX_NAME_LENGTH = 200
 
 
 class Permission(StrEnum):
@@ -29,10 +29,10 @@ class RunContext:
         return permission in self.granted or permission in self.on_approval
 
 
-def checked_tenant(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > _MAX_TENANT_LENGTH:
+def checked_name(name: str, of: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > _MAX_NAME_LENGTH:
         raise UsageError(
-            f"{name[:40]!r} cannot be a tenant's name. "
-            f"Use 1 to {_MAX_TENANT_LENGTH} printable characters."
+            f"{name[:40]!r} cannot be the name of {of}. "
+            f"Use 1 to {_MAX_NAME_LENGTH} printable characters."
         )
     return name

@@ -58,6 +58,7 @@ class RunStarted(Event):
     model: str
     sandbox: str
     settings: Json
+    config_version: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

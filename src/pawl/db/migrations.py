@@ -86,4 +86,37 @@ MIGRATIONS = [
         PRIMARY KEY (tenant, number)
     );
     """,
+    """
+    CREATE TABLE guard_traces (
+        tenant     TEXT   NOT NULL,
+        agent      TEXT   NOT NULL,
+        number     BIGINT NOT NULL,
+        trace_id   TEXT   NOT NULL,
+        version    TEXT,
+        unit       TEXT,
+        success    INTEGER,
+        latency_ms REAL,
+        began      REAL,
+        task       TEXT   NOT NULL,
+        details    TEXT,
+        PRIMARY KEY (tenant, agent, number)
+    ) WITHOUT ROWID;
+    CREATE UNIQUE INDEX guard_traces_by_id ON guard_traces (tenant, agent, trace_id);
+    CREATE INDEX guard_units ON guard_traces (tenant, agent, began) WHERE unit IS NOT NULL;
+    CREATE TABLE guard_events (
+        tenant TEXT   NOT NULL,
+        agent  TEXT   NOT NULL,
+        seq    BIGINT NOT NULL,
+        data   TEXT   NOT NULL,
+        PRIMARY KEY (tenant, agent, seq)
+    );
+    CREATE TABLE guard_configs (
+        tenant  TEXT NOT NULL,
+        agent   TEXT NOT NULL,
+        version TEXT NOT NULL,
+        config  TEXT NOT NULL,
+        backup  BLOB,
+        PRIMARY KEY (tenant, agent, version)
+    );
+    """,
 ]

@@ -27,10 +27,14 @@ _FIXES: dict[type[Exception], str] = {
 
 
 class Database:
-    """Each thread gets a connection of its own, and the first one creates the store."""
+    """Each thread gets a connection of its own, and the first one creates the store.
 
-    def __init__(self, folder: Path) -> None:
+    `patience` is how many seconds a write waits for another writer.
+    """
+
+    def __init__(self, folder: Path, patience: float = _BUSY_SECONDS) -> None:
         self.folder = folder
+        self._patience = patience
         self.path = folder / FILE_NAME
         self._local = threading.local()
 
@@ -44,7 +48,7 @@ class Database:
             raise StoreError(f"Cannot use the store {self.path}: {error}. {fix}") from error
 
     def exists(self) -> bool:
-        return os.path.lexists(self.path)
+        return hasattr(self._local, "connection") or os.path.lexists(self.path)
 
     def open(self) -> None:
         """Creates the store, or brings it up to date, if that has not happened yet."""
@@ -81,7 +85,7 @@ class Database:
             self._create()
         connection = self._local.connection = apsw.Connection(str(self.path))
         try:
-            connection.set_busy_timeout(_BUSY_SECONDS * 1000)
+            connection.set_busy_timeout(int(self._patience * 1000))
             version = self._version()
             _switch_to_wal(connection)
             # In WAL mode NORMAL loses nothing to a kill. A power cut may lose the last commits.

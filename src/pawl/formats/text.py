@@ -29,6 +29,10 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > max_bytes:
         raise UsageError(f"{path} is over the limit of {max_bytes:,} bytes.")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
     mark, encoding = split_mark(data)
     if not mark and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"

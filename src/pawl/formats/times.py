@@ -14,6 +14,8 @@ _MAX_SECONDS = 1e11
 
 def to_seconds(value: object) -> float:
     """Seconds since the epoch. Raises `ValueError`, with a reason, for what is not one time."""
+    if isinstance(value, float) and 0 <= value < _MAX_SECONDS:
+        return value
     if isinstance(value, str):
         text = " ".join(value.split())
         value = float(text) if _EPOCH_NUMBER.fullmatch(text) else _parse(text)

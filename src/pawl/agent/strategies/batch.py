@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from pawl.agent.strategies.base import CONDUCT, Move, Strategy
+from pawl.agent.strategies.base import Move, Strategy
 from pawl.agent.strategies.reading import find_object, first_text, is_true
 from pawl.core.messages import Reply, ToolCall, ToolSchema
 from pawl.models.exchange import read_call
@@ -23,7 +23,7 @@ class Batch(Strategy):
     needs_shell = True
 
     def system(self, tools: Sequence[ToolSchema]) -> str:
-        return f"{CONDUCT}\n\n{_FORMAT}"
+        return _FORMAT
 
     def read(self, reply: Reply) -> Move:
         found = find_object(reply.text, ("commands", "task_complete"))

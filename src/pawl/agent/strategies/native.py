@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pawl.agent.strategies.base import CONDUCT, Move, Strategy
+from pawl.agent.strategies.base import Move, Strategy
 from pawl.core.messages import Reply, ToolSchema
 
 _CALL_AS_TEXT = re.compile(r"\s*(?:<tool_call>|<function[=_]|\[TOOL_CALLS\])")
@@ -19,7 +19,7 @@ class Native(Strategy):
 
     def system(self, tools: Sequence[ToolSchema]) -> str:
         return (
-            f"{CONDUCT}\n\nYou may call several tools in one reply. "
+            "You may call several tools in one reply. "
             "A reply with no tool call says that the task is complete."
         )
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from pawl.agent.strategies.base import CONDUCT, Move, Strategy
+from pawl.agent.strategies.base import Move, Strategy
 from pawl.agent.strategies.reading import find_object, first_text, is_true
 from pawl.core.messages import Reply, ToolCall, ToolSchema
 from pawl.models.exchange import read_call
@@ -22,7 +22,7 @@ class React(Strategy):
             f"- {tool.name} {json.dumps(tool.parameters['properties'])}: {tool.description}"
             for tool in tools
         )
-        return f"{CONDUCT}\n\n{_FORMAT}\n\nThe tools:\n{listing}"
+        return f"{_FORMAT}\n\nThe tools:\n{listing}"
 
     def read(self, reply: Reply) -> Move:
         found = find_object(reply.text, ("action", "task_complete"))

@@ -1,0 +1,88 @@
+"""A config as a JSON, YAML, TOML or text file. Rewriting one keeps its comments and its order."""
+
+import io
+import json
+from collections.abc import MutableMapping
+from datetime import date, time
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+
+_YAML = (".yaml", ".yml")
+_STRUCTURED = (".json", ".toml", *_YAML)
+
+
+def parse_config(text: str, path: Path) -> Json:
+    """The name's suffix gives the format. Any other file is `{"text": ...}`."""
+    if path.suffix.lower() not in _STRUCTURED:
+        return {"text": text}
+    document = _document(text, path)
+    plain = document.unwrap() if path.suffix.lower() == ".toml" else document
+    try:
+        config: Json = json.loads(json.dumps(plain, default=_spelled))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path} holds what JSON cannot: {error}.") from error
+    return config
+
+
+def render_config(config: Json, path: Path, before: str) -> str:
+    suffix = path.suffix.lower()
+    if suffix not in _STRUCTURED:
+        if len(config) != 1 or not isinstance(text := next(iter(config.values())), str):
+            raise UsageError(f'The config for the text file {path} must be {{"text": "..."}}.')
+        return text
+    if suffix == ".json":
+        return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+    document = _document(before, path)
+    try:
+        _update(document, parse_config(before, path), config)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{path} cannot hold this config: {error}.") from error
+    if suffix == ".toml":
+        return str(document.as_string())
+    output = io.StringIO()
+    _yaml().dump(document, output)
+    return output.getvalue()
+
+
+def _document(text: str, path: Path) -> Any:
+    import tomlkit
+    from ruamel.yaml import YAMLError
+
+    suffix = path.suffix.lower()
+    load = {".json": json.loads, ".toml": tomlkit.parse}.get(suffix) or _yaml().load
+    try:
+        document = load(text) if text.strip() or suffix == ".toml" else None
+    except (ValueError, YAMLError, RecursionError) as error:
+        reason = " ".join(str(error).split())
+        raise UsageError(f"{path} is not valid {suffix[1:].upper()}: {reason}") from error
+    if not isinstance(document, MutableMapping | None):
+        raise UsageError(f"{path} must hold keys and values at its top.")
+    return {} if document is None else document
+
+
+def _update(document: Any, old: Json, new: Json) -> None:
+    keys = {str(key): key for key in document}
+    for key in old.keys() - new.keys():
+        del document[keys.get(key, key)]
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            _update(document[keys.get(key, key)], old[key], value)
+        elif key not in old or json.dumps(old[key]) != json.dumps(value):
+            document[keys.get(key, key)] = value
+
+
+def _yaml() -> Any:
+    from ruamel.yaml import YAML
+
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    return yaml
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    raise TypeError(f"a value of type {type(value).__name__}")

@@ -1,0 +1,80 @@
+"""Where a guarded config lives. A strategy proposes; only an adapter backs up, applies and restores."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Protocol
+
+from pawl.core.messages import Json
+from pawl.core.project import absolute
+from pawl.formats.configs import parse_config, render_config
+from pawl.formats.text import decode_text, split_mark
+
+
+class Adapter(Protocol):
+    def read(self) -> Json:
+        """The config that is in place now."""
+
+    def backup(self) -> bytes:
+        """All that `restore` needs to put the place back exactly."""
+
+    def apply(self, config: Json) -> None: ...
+
+    def restore(self, backup: bytes) -> None: ...
+
+    def set_aside(self, backup: bytes) -> str:
+        """Keeps a backup that could not be restored, and says where."""
+
+
+class StoreAdapter:
+    """The config lives only in the guard's store, and the agent takes it from `run.config`.
+
+    There is nothing to copy: applying and restoring are the move of a pointer.
+    """
+
+
+class FileAdapter:
+    """A JSON, YAML, TOML or text file, by its suffix. A text file's config is `{"text": ...}`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = absolute(path)
+
+    def read(self) -> Json:
+        return parse_config(decode_text(self.backup(), self.path), self.path)
+
+    def backup(self) -> bytes:
+        return self.path.read_bytes()
+
+    def rendered(self, config: Json) -> bytes:
+        """In the encoding, and with the line ends, that the file has."""
+        data = self.backup()
+        mark, encoding = split_mark(data)
+        text = render_config(config, self.path, decode_text(data, self.path))
+        line_end = "\r\n" if "\r\n" in data.decode(encoding, "replace") else "\n"
+        return mark + text.replace("\r\n", "\n").replace("\n", line_end).encode(encoding)
+
+    def apply(self, config: Json) -> None:
+        self.restore(self.rendered(config))
+
+    def restore(self, backup: bytes) -> None:
+        self._write(self.path, backup)
+
+    def set_aside(self, backup: bytes) -> str:
+        path = self.path.with_name(f"{self.path.name}.pawl-backup-{os.urandom(3).hex()}")
+        self._write(path, backup)
+        return str(path)
+
+    def _write(self, path: Path, content: bytes) -> None:
+        descriptor, temporary = tempfile.mkstemp(".tmp", ".pawl-", path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+            if self.path.exists():
+                shutil.copymode(self.path, temporary)
+            os.replace(temporary, path)
+        except BaseException:
+            os.unlink(temporary)
+            raise

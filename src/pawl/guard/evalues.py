@@ -1,0 +1,78 @@
+"""E-values: likelihood ratios that stay small, however often they are read, if nothing has changed.
+
+Each function gives a logarithm. Those for pairs are exact martingales. Those for two samples
+replace the baseline's unknown rate or distribution by an estimate, and `benchmarks/guard.py` shows
+by simulation that they keep the bound.
+"""
+
+import math
+from collections.abc import Iterable
+
+#: Sizes of effect to look for, each with its share of belief.
+Prior = tuple[tuple[float, float], ...]
+
+
+def mixed(parts: Iterable[tuple[float, float]]) -> float:
+    """The logarithm of a weighted sum, from pairs of a logarithm and a weight."""
+    total = sum(weight * math.exp(min(log, 300)) for log, weight in parts)
+    return math.log(max(total, 1e-300))
+
+
+def more_often(old: int, old_of: int, new: int, new_of: int, odds_ratios: Prior) -> float:
+    """That something befalls the new sample more often than the old."""
+    hits, total = old + new, old_of + new_of
+    if not (old_of and new_of and 0 < hits < total):
+        return 0.0
+    same = _log_likelihood(hits, total, hits / total)
+    parts = []
+    for ratio, weight in odds_ratios:
+        # The old odds that fit best make the expected hits equal to those that were seen.
+        a, b = ratio * (total - hits), old_of + ratio * new_of - hits * (1 + ratio)
+        odds = 2 * hits / (b + math.sqrt(b * b + 4 * a * hits))
+        fit = hits * math.log(odds) + new * math.log(ratio)
+        fit -= old_of * math.log1p(odds) + new_of * math.log1p(ratio * odds)
+        parts.append((fit - same, weight))
+    return mixed(parts)
+
+
+def not_more_often_by(old: int, old_of: int, new: int, new_of: int, margin: float) -> float:
+    """That the two rates are equal, against the new one being higher by `margin`."""
+    if not (old_of and new_of):
+        return 0.0
+    low, high = 0.0, 1 - margin
+    for _ in range(24):
+        rate = (low + high) / 2
+        slope = old / rate - (old_of - old) / (1 - rate)
+        slope += new / (rate + margin) - (new_of - new) / (1 - rate - margin)
+        low, high = (rate, high) if slope > 0 else (low, rate)
+    apart = _log_likelihood(old, old_of, rate) + _log_likelihood(new, new_of, rate + margin)
+    return _log_likelihood(old + new, old_of + new_of, (old + new) / (old_of + new_of)) - apart
+
+
+def shifted(score: float, information: float, shifts: Prior) -> float:
+    """That a rank score, whose variance is at most `information`, has drifted upward."""
+    return mixed((shift * score - shift**2 * information / 2, weight) for shift, weight in shifts)
+
+
+def lopsided(these: int, those: int, odds_ratios: Prior) -> float:
+    """That among pairs that differ, these are the likelier kind."""
+    return mixed(
+        (these * math.log(2 * ratio / (1 + ratio)) + those * math.log(2 / (1 + ratio)), weight)
+        for ratio, weight in odds_ratios
+    )
+
+
+def not_worse_by(losses: int, wins: int, pairs: int, margin: float) -> float:
+    """That over pairs, losses outnumber wins by less than the share `margin`."""
+    counts = ((losses, -1), (pairs - losses - wins, 0), (wins, 1))
+    return mixed(
+        (
+            sum(many * math.log1p(stake / (1 - margin) * (gain + margin)) for many, gain in counts),
+            1 / 3,
+        )
+        for stake in (0.25, 0.55, 0.9)
+    )
+
+
+def _log_likelihood(hits: int, of: int, rate: float) -> float:
+    return (hits and hits * math.log(rate)) + ((of - hits) and (of - hits) * math.log(1 - rate))

@@ -1,0 +1,362 @@
+"""One agent's guard, as its users see it. Any number of threads and processes can share it."""
+
+import hashlib
+import json
+import os
+import random
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import PawlError, StoreError, UsageError
+from pawl.core.messages import Json
+from pawl.core.secrets import Secrets
+from pawl.core.text import well_formed
+from pawl.guard.adapters import Adapter, FileAdapter, StoreAdapter
+from pawl.guard.checks import with_artifact_checked
+from pawl.guard.keeper import Keeper, Listener, log, version_of
+from pawl.guard.packet import Packet
+from pawl.guard.proof import export
+from pawl.guard.review import ACTIONS, ROUTING, Reviewer
+from pawl.guard.rules import Rule
+from pawl.guard.state import State
+from pawl.guard.store import GuardStore
+from pawl.guard.trace import Trace, outcome
+from pawl.guard.tracing import GuardedRun, current_run, new_trace_id
+
+#: From the baseline's config and a packet, a JSON merge patch to try, or None.
+Strategy = Callable[[Json, Packet], Json | None]
+
+_MAX_UNSAVED = 10_000
+_RETRY_SECONDS = 10
+_CLOCK_SLACK = 0.02
+_TEXTS = ("task", "failure_label", "provider_route", "artifact_ref", "case_id", "unit", "trace_id")
+_IMPORT_BATCH = 2000
+
+_chance = random.SystemRandom()
+
+
+@dataclass(frozen=True)
+class Status:
+    agent_id: str
+    baseline: str | None
+    candidate: str | None
+    #: The canary's evidence so far. With no canary, the latest decision, else the watch's view.
+    packet: Packet | None
+    share: float | None = None
+    #: The labels of a finding that stands.
+    alarm: tuple[str, ...] = ()
+    #: Set if an adapter could not put the right version in place.
+    problem: str | None = None
+
+
+class Guard:
+    """`vet` is for an agent that has defaults, and so needs no baseline. It refuses a bad config."""
+
+    def __init__(self, store: GuardStore, vet: Callable[[Json], object] | None = None) -> None:
+        self._vet = vet or version_of
+        self._starts_empty = vet is not None
+        self.agent_id = store.agent
+        self._store = store
+        self._keeper = Keeper(store)
+        self._reviewer = Reviewer(self._keeper, {})
+        self._rule = Rule()
+        self._strategy: Strategy | None = None
+        self._secrets = Secrets()
+        self._last_known: tuple[str | None, str] = None, "{}"
+        self._unsaved: deque[Trace] = deque(maxlen=_MAX_UNSAVED)
+        self._retry_at = 0.0
+
+    def configure(
+        self,
+        *,
+        rule: str | Rule | None = None,
+        routing: Mapping[str, str] | None = None,
+        adapter: Adapter | StoreAdapter | None = None,
+        strategy: Strategy | None = None,
+        on_decision: Listener | None = None,
+    ) -> None:
+        for label, action in (routing or {}).items():
+            if label not in ROUTING or action not in ACTIONS:
+                raise UsageError(
+                    f"Routing takes one of {', '.join(ROUTING)} to one of {', '.join(ACTIONS)}."
+                )
+        self._reviewer.routing |= routing or {}
+        self._rule = Rule(rule) if isinstance(rule, str) else rule or self._rule
+        self._strategy = strategy or self._strategy
+        self._keeper.listener = on_decision or self._keeper.listener
+        if adapter and not isinstance(adapter, StoreAdapter):
+            self._keeper.adapter = adapter
+
+    @property
+    def config(self) -> Json:
+        """The baseline's, as of now. If the store fails, the last that was known."""
+        return self.choose(joining=False)[1]
+
+    @property
+    def current(self) -> GuardedRun:
+        """The run that this code is within."""
+        if run := current_run.get(None):
+            return run
+        raise UsageError("guard.current is only for code within guard.trace(...).")
+
+    def baseline(self, config: Json | None = None) -> str:
+        """Seeds an empty guard, and gives the baseline's version. With no config, the adapter's."""
+        if config is None and not self._keeper.adapter:
+            raise UsageError("baseline() needs a config, or an adapter to read one from.")
+        config = self._keeper.adapter.read() if config is None and self._keeper.adapter else config
+        version = version_of(config or {})
+        self._vet(config or {})
+        try:
+            with self._keeper.changing() as state:
+                version = state.baseline or self._keeper.seed(config or {})
+            self.choose(joining=False)
+        except StoreError as error:
+            log.warning("%s The guard goes on with the config that it was given.", error)
+            if self._last_known[0] is None:
+                self._last_known = version, json.dumps(config)
+        return version
+
+    def propose(
+        self,
+        config: Json,
+        share: float = 0.5,
+        *,
+        require_improved: bool = False,
+        max_runs: int = 2000,
+        max_days: float = 14,
+        force: bool = False,
+    ) -> str:
+        """Starts a canary, unless this config has had one. `force` tries it again."""
+        if not (0 < share <= 1 and max_runs >= 1 and 0 < max_days < 1e6):
+            raise UsageError("share must be over 0 and at most 1, and the limits over 0.")
+        version = version_of(config)
+        self._vet(config)
+        with self._keeper.changing() as state:
+            if not state.baseline and self._starts_empty:
+                self._keeper.seed({})
+            if not state.baseline:
+                raise UsageError(f"{self.agent_id} has no baseline yet. Give it one first.")
+            running = state.canary and state.canary.version
+            if version in (state.baseline, running) or (version in state.fates and not force):
+                return version
+            if running and not force:
+                raise UsageError(
+                    f"The canary of {running} is still running. Promote it or roll it back first."
+                )
+            if running:
+                self._keeper.conclude("expired", running, reason="Another took its place.")
+            terms = {"max_runs": max_runs, "max_days": max_days, "needs_gain": require_improved}
+            self._keeper.start_canary(config, self._rule, share=share, **terms)
+        return version
+
+    def propose_patch(self, patch: Json, share: float = 0.5, **terms: Any) -> str:
+        """`propose`, for the baseline with a JSON merge patch."""
+        return self.propose(_merged(self.config, patch), share, **terms)
+
+    def promote(self, *, force: bool = False) -> str:
+        """By hand. It needs `force` unless the evidence says `no_regression`."""
+        with self._keeper.changing() as state:
+            if not (canary := state.canary):
+                raise UsageError(f"{self.agent_id} has no canary to promote.")
+            proof = self._reviewer.present()
+            if (verdict := proof["packet"]["verdict"]) != "no_regression" and not force:
+                raise PawlError(f"The verdict is {verdict}. To promote it anyway, use force.")
+            self._keeper.conclude("promoted", canary.version, by_hand=True, **proof)
+        return canary.version
+
+    def rollback(self) -> str:
+        """By hand: ends the canary, or else takes back the last promotion. Gives the baseline."""
+        with self._keeper.changing() as state:
+            version = state.canary.version if state.canary else state.promotion and state.baseline
+            if not version:
+                raise UsageError(f"{self.agent_id} has no canary or promotion to roll back.")
+            self._keeper.conclude("rolled_back", version, by_hand=True, **self._reviewer.present())
+        return self._keeper.state.baseline or ""
+
+    def trace(
+        self,
+        task: str = "",
+        *,
+        unit: object = None,
+        case_id: object = None,
+        pending: bool = False,
+    ) -> GuardedRun:
+        """A context manager, sync or async, and a decorator."""
+        unit, case_id = (None if name is None else str(name) for name in (unit, case_id))
+        return GuardedRun(self.choose, self._finish, task, unit, case_id, None if pending else True)
+
+    def choose(self, unit: str | None = None, *, joining: bool = True) -> tuple[str | None, Json]:
+        """A version and its config, for one run. It never fails for the store's sake."""
+        try:
+            with self._keeper.lock:
+                state = self._keeper.refresh()
+                if state.canary and time.time() >= state.canary.ends:
+                    self._review()
+                if state.baseline and state.baseline != self._last_known[0]:
+                    self._last_known = (
+                        state.baseline,
+                        json.dumps(self._keeper.config(state.baseline)),
+                    )
+                if joining and state.canary and self._joins(state, unit):
+                    return state.canary.version, self._keeper.config(state.canary.version)
+        except StoreError as error:
+            log.warning("%s The guard goes on with the last baseline that it knew.", error)
+        return self._last_known[0], json.loads(self._last_known[1])
+
+    def versions(self) -> list[Json]:
+        """The configs that a run may get now."""
+        try:
+            canary = self._keeper.refresh().canary
+            return [self.config, *([self._keeper.config(canary.version)] if canary else [])]
+        except StoreError:
+            return [self.config]
+
+    def record(self, trace: Trace) -> str:
+        """Gives the trace's id. If the store fails, the trace waits here for the next call."""
+        trace = self._prepared(with_artifact_checked(trace) if trace.artifact_ref else trace)
+        self._unsaved.append(trace)
+        if time.monotonic() >= self._retry_at:
+            self.flush()
+        return trace.trace_id or ""
+
+    def flush(self) -> None:
+        try:
+            with self._keeper.lock:
+                due = False
+                while self._unsaved:
+                    due |= self._save(self._unsaved[0])
+                    self._unsaved.popleft()
+            if due:
+                self._review()
+        except StoreError as error:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            log.warning("%s The guard holds %d traces until it works.", error, len(self._unsaved))
+
+    def import_traces(self, traces: Iterable[Trace]) -> int:
+        """Gives how many were new."""
+        prepared = [self._prepared(trace) for trace in traces]
+        before = self._store.last_number()
+        for start in range(0, len(prepared), _IMPORT_BATCH):
+            with self._keeper.lock, self._store.transaction():
+                for trace in prepared[start : start + _IMPORT_BATCH]:
+                    self._save(trace)
+        self._review()
+        return self._store.last_number() - before
+
+    def score(self, trace_id: str, success: object, failure_label: str | None = None) -> bool:
+        """Takes a bool, or a score from 0 to 1. Anything else leaves the run unscored.
+
+        It says whether the outcome was taken. Only a run's first outcome is.
+        """
+        self.flush()
+        if not (trace := self._store.find(self._clean(trace_id))):
+            raise UsageError(f"{self.agent_id} has no trace {trace_id!r}.")
+        label = self._clean(failure_label) if failure_label else trace.failure_label
+        scored = replace(
+            trace, success=outcome(success), failure_label=label, scored_at=time.time()
+        )
+        taken = scored.success is not None and self._store.score(scored)
+        if taken and self._reviewer.is_due(failed=not scored.success, late=True):
+            self._review()
+        return taken
+
+    def status(self) -> Status:
+        """It first acts on any evidence that has not been read yet."""
+        self.flush()
+        self._review()
+        with self._keeper.lock:
+            state = self._keeper.state
+            settled = state.packet if state.whole and not state.canary else None
+            present = None if settled or not state.baseline else self._reviewer.present()["packet"]
+            return Status(
+                self.agent_id,
+                state.baseline,
+                state.canary and state.canary.version,
+                settled or (present and Packet(present)),
+                state.canary and state.canary.share,
+                state.alarm,
+                state.problem,
+            )
+
+    def events(self) -> list[Json]:
+        return self._store.events()
+
+    def export(self, folder: str | os.PathLike[str], prefix: str = "") -> Path:
+        """Writes the traces, the trail and the packet, and gives the trail's path."""
+        self.status()
+        with self._keeper.lock:
+            state = self._keeper.refresh()
+            undecided = state.canary or not state.packet
+            return export(
+                self._store, Path(folder), prefix, self._reviewer.present() if undecided else {}
+            )
+
+    def _joins(self, state: State, unit: str | None) -> bool:
+        if not (canary := state.canary) or state.alarm:
+            return False
+        if unit is None or canary.share == 1:
+            return _chance.random() < canary.share
+        if self._clean(unit) in self._reviewer.window(state, canary).carried_over:
+            return False
+        lot = hashlib.sha256(json.dumps([self.agent_id, canary.version, unit]).encode()).digest()
+        return int.from_bytes(lot[:8]) / 2**64 < canary.share
+
+    def _finish(self, run: GuardedRun, began: float, latency_ms: float) -> None:
+        trace = Trace(
+            agent_id=self.agent_id,
+            task=run.task,
+            success=outcome(run.success),
+            latency_ms=latency_ms,
+            trace_id=run.trace_id,
+            timestamp=began,
+            provider_route=run.provider_route,
+            config_version=run.version,
+            artifact_ref=None if run.artifact_ref is None else str(run.artifact_ref),
+            failure_label=run.failure_label,
+            case_id=run.case_id,
+            unit=run.unit,
+        )
+        self.record(with_artifact_checked(trace, slack=_CLOCK_SLACK) if run.artifact_ref else trace)
+
+    def _prepared(self, trace: Trace) -> Trace:
+        prepared = object.__new__(Trace)
+        fields = prepared.__dict__ = vars(trace).copy()
+        for name in _TEXTS:
+            if fields[name] is not None:
+                fields[name] = self._clean(fields[name])
+        prepared.trace_id = prepared.trace_id or new_trace_id()
+        prepared.timestamp = prepared.timestamp or time.time() - (trace.latency_ms or 0) / 1000
+        return prepared
+
+    def _clean(self, text: object) -> str:
+        return self._secrets.mask(well_formed(str(text)))
+
+    def _save(self, trace: Trace) -> bool:
+        """Says whether the evidence should now be read."""
+        if trace.config_version is None:
+            state = self._keeper.refresh()
+            # In a split canary there is no telling which version it had.
+            trace.config_version = None if state.canary and state.canary.share < 1 else state.wanted
+        is_new = self._store.add(trace) is not None
+        late = not is_new and trace.success is not None and self._store.score(trace)
+        return (is_new or late) and self._reviewer.is_due(failed=trace.success is False, late=late)
+
+    def _review(self) -> None:
+        if (packet := self._reviewer.review()) and self._strategy:
+            try:
+                if (patch := self._strategy(self.config, packet)) and not self._keeper.state.canary:
+                    whole = isinstance(self._keeper.adapter, FileAdapter)
+                    self.propose_patch(patch, 1 if whole else 0.5)
+            except Exception:
+                log.exception("The guard's strategy failed.")
+
+
+def _merged(config: object, patch: Json) -> Json:
+    merged = dict(config) if isinstance(config, dict) else {}
+    for key, value in patch.items():
+        merged[key] = _merged(merged.get(key), value) if isinstance(value, dict) else value
+    return {key: value for key, value in merged.items() if value is not None or key not in patch}

@@ -1,0 +1,172 @@
+"""Reading traces: JSONL, CSV, self-improving-loop's files and tau-bench's results."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.formats.records import parse_records, plain_keys
+from pawl.formats.tables import has_decimal_comma, parse_table, to_number
+from pawl.formats.text import read_text
+from pawl.guard.trace import Trace, outcome
+from pawl.guard.trail import digest
+
+#: The agent of traces that name none.
+UNNAMED = "imported"
+UNITS = {"ms": 1.0, "s": 1000.0, "us": 0.001}
+
+_MAX_BYTES = 1_000_000_000
+_SUCCESS = ("success", "passed", "ok", "reward", "score")
+_PENDING = ("", "none", "null", "pending", "n/a", "na", "-")
+_LATENCY = re.compile(
+    r"(?:latency|duration|elapsed)(?:in)?"
+    r"(?:(?P<ms>ms|msecs?|millis(?:econds)?)|(?P<s>s|secs?|seconds)|(?P<us>us|microseconds))?"
+)
+_WITH_UNIT = re.compile(r"(.*\d)\s*(ms|s|us)")
+_NAMES = {
+    "agent_id": ("agentid", "agent"),
+    "task": ("task", "name"),
+    "trace_id": ("traceid", "runid", "id"),
+    "provider_route": ("providerroute", "route"),
+    "config_version": ("configversion", "version"),
+    "artifact_ref": ("artifactref",),
+    "failure_label": ("failurelabel", "error"),
+    "rollback_result": ("rollbackresult",),
+    "case_id": ("caseid",),
+    "unit": ("unit",),
+}
+_TIMES = {"timestamp": ("timestamp", "time", "startedat", "date"), "scored_at": ("scoredat",)}
+
+
+@dataclass(frozen=True)
+class _File:
+    agent: str
+    version: str | None
+    unit: str | None
+    decimal_comma: bool | None
+
+
+def read_traces(
+    path: Path, *, agent: str = "", version: str | None = None, latency_unit: str | None = None
+) -> list[Trace]:
+    """`agent`, `version` and `latency_unit` are for rows that do not give their own."""
+    if latency_unit not in (None, *UNITS):
+        raise UsageError(f"The unit of latency is one of {', '.join(UNITS)}.")
+    text = read_text(path, _MAX_BYTES)
+    is_json = text.lstrip()[:1] in ("{", "[")
+    found: Iterable[tuple[str, Any]]
+    found = parse_records(text, path) if is_json else parse_table(text, path, _is_header)
+    rows = [(place, _fields(place, row)) for place, row in found]
+    if not rows:
+        raise UsageError(f"{path} holds no traces. A table needs a column named success.")
+    spellings = (value for _, row in rows for key, value in row.items() if _LATENCY.fullmatch(key))
+    marks = {has_decimal_comma(value) for value in spellings if isinstance(value, str)} - {None}
+    file = _File(agent, version, latency_unit, marks.pop() if len(marks) == 1 else None)
+    traces, seen = [], Counter[str]()
+    for place, row in rows:
+        try:
+            trace = _trace(row, file)
+        except (UsageError, ValueError, OverflowError) as error:
+            raise UsageError(f"{place}: {str(error).rstrip('.')}.") from error
+        if trace.trace_id is None:  # Two rows alike are two runs, but a second import adds neither.
+            content = digest([trace.to_dict(), row.get("trial"), row.get("traj")])[:20]
+            seen[content] += 1
+            trace.trace_id = f"{content}-{seen[content]}"
+        traces.append(trace)
+    return traces
+
+
+def _is_header(cells: list[str]) -> bool:
+    return not plain_keys(dict.fromkeys(cells)).keys().isdisjoint(_SUCCESS)
+
+
+def _fields(place: str, row: Any) -> Json:
+    if not isinstance(row, dict):
+        raise UsageError(f"{place}: a trace is a JSON object.")
+    return plain_keys(row)
+
+
+def _trace(row: Json, file: _File) -> Trace:
+    fields: Json = {name: _first(row, keys) for name, keys in _NAMES.items()}
+    fields = {name: str(value) for name, value in fields.items() if value is not None}
+    fields |= {name: _first(row, keys) for name, keys in _TIMES.items()}
+    defaults = {"agent_id": file.agent, "task": "", "config_version": file.version}
+    if "reward" in row and "taskid" in row:  # tau-bench, where only a full reward is a success
+        trial = file.version or f"trial-{row.get('trial', 0)}"
+        defaults |= {
+            "task": f"task {row['taskid']}",
+            "case_id": str(row["taskid"]),
+            "config_version": trial,
+        }
+    if fields.get("rollback_result") == "True":
+        fields["rollback_result"] = True
+    return Trace(
+        **defaults | fields,
+        success=_success(row),
+        latency_ms=_latency(row, file),
+        stale=outcome(row.get("stale")) is True,
+    )
+
+
+def _success(row: Json) -> bool | None:
+    key = next((key for key in _SUCCESS if key in row), None)
+    if key is None:
+        raise ValueError("it has no success")
+    value = row[key]
+    if value is None or str(value).strip().lower() in _PENDING:
+        return None
+    result = outcome(value, 1 - 1e-6 if key == "reward" else 0.5)
+    in_between = key not in ("reward", "score") and outcome(value, 1) != outcome(value, 1e-9)
+    if result is None or in_between:
+        raise ValueError(f"{str(value)[:40]!r} is no {key}. Use true or false, or leave it empty")
+    return result
+
+
+def _latency(row: Json, file: _File) -> float | None:
+    named = (_LATENCY.fullmatch(key) for key in row if row[key] not in (None, ""))
+    columns = sorted(filter(None, named), key=lambda column: column.lastgroup is None)
+    if not columns:
+        return None
+    value, unit = row[columns[0][0]], columns[0].lastgroup or file.unit
+    if isinstance(value, str) and (spelled := _WITH_UNIT.fullmatch(value.strip())):
+        value, unit = spelled.groups()
+    if unit is None:
+        raise ValueError(f"{columns[0][0]} has no unit. Give --latency-unit ms or s")
+    comma = file.decimal_comma if isinstance(value, str) else False
+    return to_number(value, decimal_comma=comma) * UNITS[unit]
+
+
+def _first(row: Json, keys: Iterable[str]) -> Any:
+    return next((row[key] for key in keys if row.get(key) not in (None, "")), None)
+
+
+def by_agent(traces: Iterable[Trace], agent: str | None) -> dict[str, list[Trace]]:
+    groups: dict[str, list[Trace]] = {}
+    for trace in traces:
+        groups.setdefault(agent or trace.agent_id or UNNAMED, []).append(trace)
+    return groups
+
+
+def two_arms(
+    traces: list[Trace], agent: str | None, *versions: str
+) -> tuple[list[Trace], list[Trace]]:
+    """Each in the order of time, if all of it has times."""
+    if versions[0] == versions[1]:
+        raise UsageError("--baseline and --candidate name the same version.")
+    agents = sorted({trace.agent_id for trace in traces if trace.config_version in versions})
+    if (agent is None and len(agents) > 1) or (agent and agents and agent not in agents):
+        raise UsageError(f"The file has the agents {', '.join(agents)}. Name one with --agent.")
+    own = [trace for trace in traces if agent in (None, trace.agent_id)]
+    arms = [[trace for trace in own if trace.config_version == version] for version in versions]
+    for version, arm in zip(versions, arms, strict=True):
+        if not arm:
+            known = sorted({trace.config_version or "" for trace in own} - {""})
+            listed = ", ".join(known[:50]) or "none: no row has a config_version"
+            raise UsageError(f"The file has no version {version!r}. It has {listed}.")
+        if all(trace.began is not None for trace in arm):
+            arm.sort(key=lambda trace: trace.began or 0)
+    return arms[0], arms[1]

@@ -1,0 +1,50 @@
+"""Bringing an adapter's place in line with the trail. Each step is safe to repeat after a kill."""
+
+from collections.abc import Callable
+
+from pawl.core.errors import StoreError
+from pawl.core.messages import Json
+from pawl.guard.adapters import Adapter
+from pawl.guard.store import GuardStore
+
+
+def keep_backup(adapter: Adapter, store: GuardStore, version: str, config: Json) -> None:
+    """This is committed before the place is touched."""
+    try:
+        backup = adapter.backup() if adapter.read() == config else None
+    except Exception:  # noqa: BLE001 - `put_in_place` meets the same failure, and reports it
+        return
+    if backup is not None:
+        store.put_backup(version, backup)
+
+
+def put_in_place(
+    adapter: Adapter, backup: bytes | None, was: Json, wanted: Json, report: Callable[[str], None]
+) -> bool:
+    """Restores `backup` if there is one, or else applies `wanted`. Then it reads that back."""
+    try:
+        found = adapter.read()
+        if found == wanted:
+            return True
+        if found != was:
+            problem = (
+                "Someone has edited the config since the guard wrote it, so it is left as it is."
+            )
+        else:
+            adapter.apply(wanted) if backup is None else adapter.restore(backup)
+            if adapter.read() == wanted and backup in (None, adapter.backup()):
+                return True
+            problem = "What was read back is not what was written."
+    except StoreError:
+        raise
+    except Exception as error:  # noqa: BLE001 - an adapter is the user's code
+        problem = f"The adapter failed: {type(error).__name__}: {error}."
+    report(f"{problem} {_set_aside(adapter, backup)}".strip())
+    return False
+
+
+def _set_aside(adapter: Adapter, backup: bytes | None) -> str:
+    try:
+        return "" if backup is None else f"The old config is kept in {adapter.set_aside(backup)}."
+    except Exception:  # noqa: BLE001 - the store has it too
+        return "The old config is kept in the guard's store."

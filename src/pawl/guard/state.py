@@ -1,0 +1,99 @@
+"""Where a guard stands, folded from its trail. Nothing else holds state, so no kill can split it."""
+
+from dataclasses import dataclass, field
+
+from pawl.core.messages import Json
+from pawl.formats.times import to_seconds
+from pawl.guard.packet import Packet, rolled_back
+from pawl.guard.trail import follows
+
+ENDINGS = ("promoted", "rolled_back", "expired")
+
+
+@dataclass(frozen=True)
+class Canary:
+    version: str
+    share: float
+    needs_gain: bool
+    max_runs: int
+    began: float
+    ends: float
+    #: The number of the last trace before it.
+    after: int
+    rule: Json
+
+
+@dataclass
+class State:
+    baseline: str | None = None
+    #: The baseline's traces are those after this number.
+    since: int = 0
+    canary: Canary | None = None
+    #: For a promoted baseline: the version before it, and the time and last trace of its promotion.
+    promotion: tuple[str, float, int] | None = None
+    #: The labels of a finding that stands. In a canary, it means that a person must decide.
+    alarm: tuple[str, ...] = ()
+    #: Each version that has been proposed, or has been the baseline, and how that ended.
+    fates: dict[str, str] = field(default_factory=dict)
+    #: The adapter that was last named, and the version that it has in place.
+    adapter: Json | None = None
+    applied: str | None = None
+    #: The version that the adapter failed to put in place. It is not tried again.
+    stuck: str | None = None
+    problem: str | None = None
+    packet: Packet | None = None
+    last: Json | None = None
+    whole: bool = True
+
+    @property
+    def seq(self) -> int:
+        return int(self.last["seq"]) if self.last else 0
+
+    @property
+    def wanted(self) -> str | None:
+        """The version that belongs in a place that can hold only one."""
+        on_trial = self.canary and self.canary.share == 1 and not self.alarm
+        return self.canary.version if self.canary and on_trial else self.baseline
+
+    def apply(self, event: Json) -> None:
+        self.whole = self.whole and follows(self.last, event)
+        self.last = event
+        kind, version = event["type"], event.get("version")
+        self.adapter = event.get("adapter") or self.adapter
+        if "packet" in event:
+            self.packet = Packet(event["packet"])
+        if kind in ("proposed", *ENDINGS):
+            self.stuck = None
+        match kind:
+            case "baseline":
+                self.baseline = self.applied = version
+                self.fates[event["version"]] = "baseline"
+            case "proposed":
+                began = to_seconds(event["time"])
+                terms = event["share"], event["needs_gain"], event["max_runs"]
+                ends = began + event["max_days"] * 86_400
+                self.canary = Canary(
+                    event["version"], *terms, began, ends, event["after"], event["rule"]
+                )
+                self.alarm, self.fates[event["version"]] = (), kind
+            case "detected" | "recovered":
+                self.alarm = tuple(event.get("labels", ()))
+            case "applied" | "restored":
+                self.applied = version
+                self.problem = self.problem if event.get("untouched") else None
+                if kind == "restored" and self.packet:
+                    self.packet = rolled_back(self.packet)
+            case "apply_failed" | "restore_failed":
+                self.stuck, self.problem = version, event["problem"]
+            case _ if kind in ENDINGS:
+                self._end(event)
+
+    def _end(self, event: Json) -> None:
+        kind, canary = event["type"], self.canary
+        self.fates[event["version"]] = kind
+        self.canary, self.alarm = None, ()
+        if kind == "promoted" and canary and self.baseline:
+            self.promotion = self.baseline, to_seconds(event["time"]), event["after"]
+            self.baseline, self.since = event["version"], canary.after
+        elif event["version"] == self.baseline:
+            self.baseline, self.since, self.promotion = event["to"], event["after"], None

@@ -1,0 +1,156 @@
+"""One agent's traces, configs and trail in the database."""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from pawl.core.messages import Json
+from pawl.db.sqlite import Database, Value
+from pawl.guard.trace import Trace
+
+_PAGE = 2000
+_ROW = "number, trace_id, version, unit, success, latency_ms, began, task, details"
+_DETAILS = (
+    *("provider_route", "artifact_ref", "failure_label", "rollback_result"),
+    *("case_id", "scored_at", "stale"),
+)
+_OURS = "tenant = ?1 AND agent = ?2"
+_INSERT = (
+    "INSERT INTO guard_traces VALUES (?1, ?2, "
+    f"(SELECT coalesce(max(number), 0) + 1 FROM guard_traces WHERE {_OURS}), "
+    "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (tenant, agent, trace_id) DO NOTHING RETURNING number"
+)
+
+
+class GuardStore:
+    """Reading a store that does not exist finds nothing, and does not create it."""
+
+    def __init__(self, database: Database, tenant: str, agent: str) -> None:
+        self.agent = agent
+        self._database = database
+        self._tenant = tenant
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._database.transaction()
+
+    def add(self, trace: Trace) -> int | None:
+        """Its number, or None if its id is known."""
+        fields = vars(trace)
+        details = {name: fields[name] for name in _DETAILS if fields[name]}
+        rows = self._execute(
+            _INSERT,
+            trace.trace_id,
+            trace.config_version,
+            trace.unit,
+            trace.success,
+            trace.latency_ms,
+            trace.began,
+            trace.task,
+            json.dumps(details) if details else None,
+        )
+        return int(rows[0][0]) if rows else None
+
+    def score(self, trace: Trace) -> bool:
+        """Only the first outcome counts."""
+        details = {name: value for name in _DETAILS if (value := getattr(trace, name))}
+        sql = f"UPDATE guard_traces SET success = ?4, details = ?5 WHERE {_OURS} AND trace_id = ?3"
+        values = trace.trace_id, trace.success, json.dumps(details)
+        return bool(self._execute(f"{sql} AND success IS NULL RETURNING number", *values))
+
+    def find(self, trace_id: str) -> Trace | None:
+        return next(iter(self._traces("trace_id = ?3", trace_id)), None)
+
+    def traces(self, after: int = 0) -> Iterator[Trace]:
+        while page := self._traces(f"number > ?3 ORDER BY number LIMIT {_PAGE}", after):
+            yield from page
+            after = page[-1].number or 0 if len(page) == _PAGE else 1 << 62
+
+    def scored(
+        self, version: str, after: int, upto: int, limit: int, *, newest: bool
+    ) -> list[Trace]:
+        """The first or the newest of a version's scored traces between two numbers, in order."""
+        found = self._traces(
+            "number > ?3 AND number <= ?4 AND version = ?5 AND success IS NOT NULL "
+            f"ORDER BY number {'DESC' if newest else ''} LIMIT {limit}",
+            after,
+            upto,
+            version,
+        )
+        return found[::-1] if newest else found
+
+    def last_number(self) -> int:
+        rows = self._select(f"SELECT max(number) FROM guard_traces WHERE {_OURS}")
+        return int(rows[0][0] or 0) if rows else 0
+
+    def units_active(self, since: float, upto: int) -> set[str]:
+        sql = f"SELECT DISTINCT unit FROM guard_traces WHERE {_OURS} AND unit IS NOT NULL"
+        return {
+            unit for (unit,) in self._select(f"{sql} AND began > ?3 AND number <= ?4", since, upto)
+        }
+
+    def events(self, after: int = 0) -> list[Json]:
+        sql = f"SELECT data FROM guard_events WHERE {_OURS} AND seq > ?3 ORDER BY seq"
+        return [json.loads(data) for (data,) in self._select(sql, after)]
+
+    def append(self, event: Json) -> None:
+        self._execute(
+            "INSERT INTO guard_events VALUES (?, ?, ?, ?)", event["seq"], json.dumps(event)
+        )
+
+    def put_config(self, version: str, config: Json) -> None:
+        sql = "INSERT INTO guard_configs VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING"
+        self._execute(sql, version, json.dumps(config))
+
+    def config(self, version: str) -> str | None:
+        """As JSON."""
+        rows = self._select(
+            f"SELECT config FROM guard_configs WHERE {_OURS} AND version = ?3", version
+        )
+        return rows[0][0] if rows else None
+
+    def put_backup(self, version: str, backup: bytes) -> None:
+        sql = f"UPDATE guard_configs SET backup = ?4 WHERE {_OURS} AND version = ?3"
+        self._execute(sql, version, backup)
+
+    def backup(self, version: str) -> bytes | None:
+        """What the adapter's place held when it last had this version."""
+        rows = self._select(
+            f"SELECT backup FROM guard_configs WHERE {_OURS} AND version = ?3", version
+        )
+        return rows[0][0] if rows else None
+
+    def _traces(self, condition: str, *values: Value) -> list[Trace]:
+        rows = self._select(
+            f"SELECT {_ROW} FROM guard_traces WHERE {_OURS} AND {condition}", *values
+        )
+        return [
+            Trace(
+                agent_id=self.agent,
+                number=number,
+                trace_id=trace_id,
+                config_version=version,
+                unit=unit,
+                success=success,
+                latency_ms=latency,
+                timestamp=began,
+                task=task,
+                **(json.loads(details) if details else {}),
+            )
+            for number, trace_id, version, unit, success, latency, began, task, details in rows
+        ]
+
+    def _select(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
+        return self._execute(sql, *values) if self._database.exists() else []
+
+    def _execute(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
+        """The first two parameters of every statement are the tenant and the agent."""
+        return self._database.execute(sql, self._tenant, self.agent, *values)
+
+
+def guarded_agents(database: Database, tenant: str) -> list[str]:
+    tables = (
+        f"SELECT agent FROM {name} WHERE tenant = ?1" for name in ("guard_events", "guard_traces")
+    )
+    rows = database.execute(" UNION ".join(tables), tenant) if database.exists() else []
+    return sorted(agent for (agent,) in rows)
