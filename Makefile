@@ -24,6 +24,8 @@ format: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/guard.py
+	$(BIN)/python benchmarks/guard_cost.py
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --compile-bytecode --python $(PYTHON)

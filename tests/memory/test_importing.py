@@ -172,3 +172,19 @@ def test_a_bad_file_is_explained_and_nothing_is_stored(workspace, content, compl
 )
 def test_a_time_is_read_in_any_clear_spelling(spelling):
     assert to_seconds(spelling) == 1710495000
+
+
+def test_a_log_of_decisions_is_no_transcript(imported):
+    log = "Decision: Postgres.\nReason: JSONB.\n\n## Deploy\n\nDecision: Tuesdays.\nReason: quiet."
+    assert imported(log)[1] == (None, "Deploy: Decision: Tuesdays.\nReason: quiet.")
+
+
+def test_other_shapes_of_tool_call_and_lines_of_other_types(imported):
+    body = {"name": "ls", "arguments": "{}"}
+    items = [
+        {"role": "assistant", "content": None, "function_call": body},
+        {"type": "snapshot"},
+        {"type": "function_call", "call_id": "c", **body},
+        {"type": "function_call_output", "call_id": "c", "output": "a.txt"},
+    ]
+    assert imported(items) == [*[("assistant", "[called ls: {}]")] * 2, ("tool", "a.txt")]

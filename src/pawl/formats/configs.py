@@ -49,10 +49,10 @@ def render_config(config: Json, path: Path, before: str) -> str:
 
 def _document(text: str, path: Path) -> Any:
     import tomlkit
-    from ruamel.yaml import YAMLError
+    from ruamel.yaml.error import YAMLError
 
     suffix = path.suffix.lower()
-    load = {".json": json.loads, ".toml": tomlkit.parse}.get(suffix) or _yaml().load
+    load: Any = {".json": json.loads, ".toml": tomlkit.parse}.get(suffix) or _yaml().load
     try:
         document = load(text) if text.strip() or suffix == ".toml" else None
     except (ValueError, YAMLError, RecursionError) as error:

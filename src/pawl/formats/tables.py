@@ -49,7 +49,7 @@ def parse_table(
 
 
 def to_number(value: object, *, decimal_comma: bool | None = None) -> float:
-    """Raises `ValueError`. `decimal_comma` settles what `1,234` means, if the file has shown that."""
+    """Raises `ValueError`. `decimal_comma` settles what `1,234` means, if that is known."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(f"{str(value)[:40]!r} is not a number")
     text = _GROUPING.sub("", str(value).strip().replace("\u2212", "-"))

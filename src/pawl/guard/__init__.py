@@ -6,9 +6,20 @@ which the `state` is folded. `proof` exports all that, and verifies it.
 """
 
 from pawl.guard.adapters import Adapter, FileAdapter, StoreAdapter
+from pawl.guard.guard import Guard
 from pawl.guard.packet import Packet, compare
 from pawl.guard.proof import verify
 from pawl.guard.rules import Rule
 from pawl.guard.trace import Trace
 
-__all__ = ["Adapter", "FileAdapter", "Packet", "Rule", "StoreAdapter", "Trace", "compare", "verify"]
+__all__ = [
+    "Adapter",
+    "FileAdapter",
+    "Guard",
+    "Packet",
+    "Rule",
+    "StoreAdapter",
+    "Trace",
+    "compare",
+    "verify",
+]

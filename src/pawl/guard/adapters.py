@@ -1,4 +1,4 @@
-"""Where a guarded config lives. A strategy proposes; only an adapter backs up, applies and restores."""
+"""Where a guarded config lives. Only an adapter backs it up, applies it and restores it."""
 
 import os
 import shutil

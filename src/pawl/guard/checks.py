@@ -14,7 +14,7 @@ NO_TRAIL = "missing_event_trail"
 
 _NAMES_A_ROUTE = re.compile(r"route|model|provider|role|fallback", re.IGNORECASE)
 _NOT_A_PATH = re.compile(r"[A-Za-z][\w+.-]+:")
-#: File systems round times, some to two seconds, and a run that was timed elsewhere has its own clock.
+#: File systems round times, some to two seconds, and a run timed elsewhere has its own clock.
 _SLACK_SECONDS = 2.0
 
 

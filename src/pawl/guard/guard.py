@@ -54,7 +54,7 @@ class Status:
 
 
 class Guard:
-    """`vet` is for an agent that has defaults, and so needs no baseline. It refuses a bad config."""
+    """`vet` refuses a bad config. An agent that has one has defaults, and needs no baseline."""
 
     def __init__(self, store: GuardStore, vet: Callable[[Json], object] | None = None) -> None:
         self._vet = vet or version_of
@@ -275,9 +275,9 @@ class Guard:
             return Status(
                 self.agent_id,
                 state.baseline,
-                state.canary and state.canary.version,
+                state.canary.version if state.canary else None,
                 settled or (present and Packet(present)),
-                state.canary and state.canary.share,
+                state.canary.share if state.canary else None,
                 state.alarm,
                 state.problem,
             )
@@ -351,7 +351,7 @@ class Guard:
                 if (patch := self._strategy(self.config, packet)) and not self._keeper.state.canary:
                     whole = isinstance(self._keeper.adapter, FileAdapter)
                     self.propose_patch(patch, 1 if whole else 0.5)
-            except Exception:
+            except Exception:  # noqa: BLE001 - it is logged, and must not fail the caller
                 log.exception("The guard's strategy failed.")
 
 

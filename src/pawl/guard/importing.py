@@ -94,7 +94,7 @@ def _trace(row: Json, file: _File) -> Trace:
     fields: Json = {name: _first(row, keys) for name, keys in _NAMES.items()}
     fields = {name: str(value) for name, value in fields.items() if value is not None}
     fields |= {name: _first(row, keys) for name, keys in _TIMES.items()}
-    defaults = {"agent_id": file.agent, "task": "", "config_version": file.version}
+    defaults: Json = {"agent_id": file.agent, "task": "", "config_version": file.version}
     if "reward" in row and "taskid" in row:  # tau-bench, where only a full reward is a success
         trial = file.version or f"trial-{row.get('trial', 0)}"
         defaults |= {

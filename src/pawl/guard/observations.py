@@ -1,4 +1,4 @@
-"""From traces to what the tests count: each run once, each conversation once, both arms at one age."""
+"""What the tests count: each run once, each conversation once, and both arms at one age."""
 
 import statistics
 from collections.abc import Iterable, Sequence

@@ -65,7 +65,7 @@ def assess(
     agent = next((trace.agent_id for trace in (*candidate, *baseline)), "")
     windows = _window(baseline, old), _window(candidate, new)
     return Packet(
-        case_id=f"{agent}:{windows[0]['version'] or 'baseline'}..{windows[1]['version'] or 'candidate'}",
+        case_id=f"{agent}:{'..'.join(str(window['version'] or '') for window in windows)}",
         agent_id=agent,
         baseline_window=windows[0],
         candidate_window=windows[1],

@@ -119,11 +119,11 @@ def _verify_files(events: list[Json], folder: Path) -> Verification:
         if "basis" in event:
             problems += _disagreements(event, traces)
             recomputed += 1
-        if event["type"] == "promoted" and not event.get("by_hand"):
-            if event["packet"]["verdict"] != "no_regression":
-                problems.append(f"Event {event['seq']} promotes a version that was not cleared.")
+        automatic = event["type"] == "promoted" and not event.get("by_hand")
+        if automatic and event["packet"]["verdict"] != "no_regression":
+            problems.append(f"Event {event['seq']} promotes a version that was not cleared.")
         state.apply(event)
-    packet = next((found for _, found in read_records(paths["packet"])), {})
+    packet: Json = next((found for _, found in read_records(paths["packet"])), {})
     if {**packet, "evidence": None} != {**(state.packet or {}), "evidence": None}:
         problems.append(f"{paths['packet'].name} is not the packet that the trail leads to.")
     verdict = "untrusted" if problems else packet["verdict"]

@@ -166,7 +166,9 @@ class Reviewer:
         labels = [*proof["packet"]["failure_labels"], PATCH]
         packet = Packet(proof["packet"], failure_labels=labels, rollback_expected=True)
         detection = ("detected", None, proof | {"packet": dict(packet), "labels": labels})
-        rollback = [("rolled_back", version, {})] if self.routing[PATCH] == "rollback" else []
+        rollback: list[tuple[str, str, Json]] = (
+            [("rolled_back", version, {})] if self.routing[PATCH] == "rollback" else []
+        )
         done = self._commit(self._keeper.state.seq, detection, *rollback)
         return packet if done and call_strategy else None
 

@@ -1,8 +1,10 @@
 """The rules that decide between two arms. They are pure, and a trail records which one decided."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from pawl.core.errors import UsageError
@@ -58,8 +60,12 @@ class Finding:
     improved: bool = False
     decided_at: int | None = None
     paired: bool = False
-    #: The e-values on all the data.
-    e_values: dict[str, float] = field(default_factory=dict)
+    logs: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def e_values(self) -> dict[str, float]:
+        known = {name: log for name, log in self.logs.items() if log < math.inf}
+        return {name: float(f"{math.exp(min(log, 200)):.3g}") for name, log in known.items()}
 
 
 def decide(baseline: Arm, candidate: Arm, rule: Rule, *, latest_only: bool = False) -> Finding:
@@ -68,33 +74,34 @@ def decide(baseline: Arm, candidate: Arm, rule: Rule, *, latest_only: bool = Fal
         return Finding("open")
     if rule.name == "thresholds":
         return _by_thresholds(baseline, candidate, rule)
+    return deque(findings(baseline, candidate, rule, latest_only=latest_only), maxlen=1)[0]
+
+
+def findings(
+    baseline: Arm, candidate: Arm, rule: Rule, *, latest_only: bool = False
+) -> Iterator[Finding]:
+    """The sequential rule's finding at each reading."""
     evidence = evidence_for(baseline, candidate, rule.slowdown)
     timed = any(one.latency is not None for arm in (baseline, candidate) for one in arm)
-    enough = math.log(1 / rule.alpha)
+    enough, may_clear = math.log(1 / rule.alpha), _scored_enough(baseline, candidate, rule)
+    streak = streak_end(candidate) or math.inf
     crossed: dict[str, int] = {}
     for runs, logs in _readings(evidence, candidate, rule, timed, latest_only):
-        crossed |= {
-            name: runs for name, log in logs.items() if log >= enough and name not in crossed
-        }
-    # An outage that hit both arms early can cross a threshold, and then be put right by the rest.
-    held = {name: runs for name, runs in crossed.items() if logs[name] >= _STILL}
-    e_values = {
-        name: float(f"{math.exp(min(log, 200)):.3g}")
-        for name, log in logs.items()
-        if timed or name != "no_slowdown"
-    }
-    if "worse" in held:
-        labels = _blamed(evidence.worse()) + (STREAK,) * (streak_end(candidate) is not None)
-        return Finding("regression", labels, False, held["worse"], evidence.paired, e_values)
-    cleared = held.keys() >= {"no_drop", "no_slowdown"} and logs["worse"] < _SUSPECT
-    if cleared and _scored_enough(baseline, candidate, rule):
-        at = max(held["no_drop"], held["no_slowdown"])
-        return Finding("cleared", (), "better" in held, at, evidence.paired, e_values)
-    return Finding("open", (), "better" in held, None, evidence.paired, e_values)
+        crossed = {name: runs for name, log in logs.items() if log >= enough} | crossed
+        # An outage that hit both arms early can cross a line, and then be put right by the rest.
+        held = {name: at for name, at in crossed.items() if logs[name] >= _STILL}
+        found = partial(Finding, improved="better" in held, paired=evidence.paired, logs=logs)
+        if "worse" in held:
+            labels = _blamed(evidence.worse()) + (STREAK,) * (streak <= runs)
+            yield found("regression", labels, improved=False, decided_at=held["worse"])
+        elif may_clear and held.keys() >= {"no_drop", "no_slowdown"} and logs["worse"] < _SUSPECT:
+            yield found("cleared", decided_at=max(held["no_drop"], held["no_slowdown"]))
+        else:
+            yield found("open")
 
 
 def harm(baseline: Arm, candidate: Arm, sizes: Sequence[int], rule: Rule) -> list[float]:
-    """For each of the rising `sizes`, the e-value of harm in that many of the newest observations."""
+    """For each of the rising `sizes`, the e-value of harm in that many of the newest runs."""
     evidence = evidence_for(baseline, candidate, rule.slowdown)
     found, added = [], 0
     for size in sizes:
@@ -160,11 +167,12 @@ def _blamed(signs: Signs) -> tuple[str, ...]:
     return tuple(label for label, log in by_label.items() if log >= least)
 
 
-def _by_thresholds(baseline: Arm, candidate: Arm, rule: Rule) -> Finding:
+def first_breaches(baseline: Arm, candidate: Arm, rule: Rule) -> tuple[dict[str, int], set[str]]:
+    """After how many runs each threshold was first passed, and those that are passed at the end."""
     old, new = _Running(baseline), _Running(())
     least = min(LEAST_FOR_THRESHOLDS, _scored(candidate))
-    first: dict[str, int] = {}
-    breached: dict[str, bool] = {}
+    first = {} if (streak := streak_end(candidate)) is None else {STREAK: streak}
+    standing = set(first)
     for one in candidate:
         new.add(one)
         if new.scored >= least:
@@ -172,14 +180,19 @@ def _by_thresholds(baseline: Arm, candidate: Arm, rule: Rule) -> Finding:
                 SUCCESS: new.rate < old.rate * (1 - rule.drop) - 1e-9,
                 LATENCY: old.latency > 0 and new.latency > old.latency * (1 + rule.slowdown) + 1e-9,
             }
-            first = {label: one.runs for label, is_so in breached.items() if is_so} | first
-    found = {label: first[label] for label, is_so in breached.items() if is_so}
-    if (streak := streak_end(candidate)) is not None:
-        found[STREAK] = streak
+            standing = standing & {STREAK} | {label for label, is_so in breached.items() if is_so}
+            first = dict.fromkeys(standing, one.runs) | first
+    return first, standing
+
+
+def _by_thresholds(baseline: Arm, candidate: Arm, rule: Rule) -> Finding:
+    first, standing = first_breaches(baseline, candidate, rule)
+    found = {label: first[label] for label in (SUCCESS, LATENCY, STREAK) if label in standing}
     if found:
         return Finding("regression", tuple(found), decided_at=min(found.values()))
     if _scored_enough(baseline, candidate, rule):
-        return Finding("cleared", (), new.rate > old.rate * (1 + rule.drop), candidate[-1].runs)
+        gained = _Running(candidate).rate > _Running(baseline).rate * (1 + rule.drop)
+        return Finding("cleared", (), gained, candidate[-1].runs)
     return Finding("open")
 
 

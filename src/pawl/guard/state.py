@@ -1,4 +1,4 @@
-"""Where a guard stands, folded from its trail. Nothing else holds state, so no kill can split it."""
+"""Where a guard stands, folded from its trail. Nothing else has state for a kill to split."""
 
 from dataclasses import dataclass, field
 

@@ -19,7 +19,8 @@ _OURS = "tenant = ?1 AND agent = ?2"
 _INSERT = (
     "INSERT INTO guard_traces VALUES (?1, ?2, "
     f"(SELECT coalesce(max(number), 0) + 1 FROM guard_traces WHERE {_OURS}), "
-    "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (tenant, agent, trace_id) DO NOTHING RETURNING number"
+    "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) "
+    "ON CONFLICT (tenant, agent, trace_id) DO NOTHING RETURNING number"
 )
 
 

@@ -10,6 +10,8 @@ from pawl.core.messages import Json
 from pawl.formats.times import to_datetime, to_seconds
 
 _TIMES = ("timestamp", "scored_at")
+_PASSED = ("true", "t", "yes", "y", "ok", "pass", "passed", "success", "succeeded", "wahr", "vrai")
+_FAILED = ("false", "f", "no", "n", "error", "fail", "failed", "failure", "falsch", "faux")
 _ALWAYS = ("success", "latency_ms")
 
 
@@ -74,11 +76,11 @@ class Trace:
 
 
 def outcome(value: Any, pass_mark: float = 0.5) -> bool | None:
-    """A rating or a judge's reply as a result. What is not one is None: neither zero nor full marks."""
+    """A rating or a judge's reply as a result. Else None, and never zero or full marks."""
     if isinstance(value, str):
         word = value.strip().strip(".").lower()
-        if word in _WORDS:
-            return _WORDS[word]
+        if word in _PASSED + _FAILED:
+            return word in _PASSED
         try:
             value = float(word.replace(",", "."))
         except ValueError:
@@ -87,11 +89,3 @@ def outcome(value: Any, pass_mark: float = 0.5) -> bool | None:
         return bool(value >= pass_mark) if 0 <= value <= 1 else None
     except TypeError:
         return None
-
-
-_WORDS = dict.fromkeys(
-    ["true", "t", "yes", "y", "ok", "pass", "passed", "success", "succeeded", "wahr", "vrai"], True
-)
-_WORDS |= dict.fromkeys(
-    ["false", "f", "no", "n", "error", "fail", "failed", "failure", "falsch", "faux"], False
-)

@@ -89,7 +89,7 @@ class GuardedRun:
         return self
 
     def _end(self, kind: type[BaseException] | None) -> tuple[float, float] | None:
-        """When it began and how long it took. An interrupt says nothing of the agent, and is not kept."""
+        """Its start and its latency, or None for an interrupt, which says nothing of the agent."""
         latency_ms = (time.perf_counter() - self._clock) * 1000
         current_run.set(self._outer)
         if kind and not issubclass(kind, Exception):

@@ -40,7 +40,7 @@ def answer(
             present = verdict
             stages["presence"] |= {"present": present, "by": "model"}
     if not present:
-        return _weak(result, ranking, hits, "Memory seems to have nothing on this very subject.")
+        return _weak(result, ranking, hits, "Memory may have nothing on this very subject.")
     stages |= assembled
     result = replace(
         result,

@@ -28,13 +28,20 @@ _SIGNS = [
 ]
 _UNSETTLED = re.compile(
     r"\b(?:if|whether|should|might|may|could|would|consider\w*|plan\w*|propos\w+|evaluat\w+"
-    r"|never|not|(?:have|has|did|do|wo)n['\u2019]t|will(?! be replaced))\b",
+    r"|only|temporar\w+|(?:this|next) (?:week|time|sprint)|never|not|(?:have|has|did|do|wo)n['\u2019]t|will(?! be replaced))\b",
+    re.IGNORECASE,
+)
+#: A sentence that opens so tells of an exception.
+_FOR_A_WHILE = re.compile(
+    r"\b(?:(?:this|next) (?:week|time|sprint)(?: only)?|today only|temporarily|for now),[^.\n]*",
     re.IGNORECASE,
 )
 _NAMED = re.compile(
     r"\b(?:replaces|supersedes)(?: note| memory)? #?([0-9a-f]{8,16})\b", re.IGNORECASE
 )
 _COPULA = re.compile(r"\b(?:is|are)\b", re.IGNORECASE)
+_RELIES_ON = re.compile(r"\b(?:is|are|uses?|with|runs? on)\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.!]\s+|\n")
 #: Words that tell no subject from another.
 _GENERIC = frozenset(
     content_terms(
@@ -58,7 +65,7 @@ def named_ids(text: str) -> list[str]:
 
 
 def claims(text: str) -> Iterator[Claim]:
-    for clause in _clauses(text):
+    for clause in _clauses(_FOR_A_WHILE.sub("", text[:_MAX_LENGTH])):
         if clause.rstrip().endswith("?"):
             continue
         if found := next(filter(None, (sign.match(clause) for sign in _SIGNS)), None):
@@ -85,7 +92,8 @@ def replaced(text: str, claim: Claim, notes: Sequence[Record]) -> list[Record]:
 
 def _states(text: str, claim: Claim, said: frozenset[str], only_one: bool) -> bool:
     # A long note says other things too, which still hold.
-    if len(_specific(text) - said) > 12:
+    others = (_specific(sentence) for sentence in _SENTENCE_END.split(text[:_MAX_LENGTH]))
+    if len(_specific(text) - said) > 12 or any(len(one) > 2 and not one & said for one in others):
         return False
     clause = next((one for one in _clauses(text) if claim.retired & _specific(one)), "")
     terms = content_terms(clause)
@@ -95,7 +103,7 @@ def _states(text: str, claim: Claim, said: frozenset[str], only_one: bool) -> bo
     lead, rest = set(terms[:last]) - _GENERIC, set(terms[last:]) - _GENERIC - claim.retired
     if terms[:1] and terms[0] in claim.retired and rest - said and not _COPULA.search(clause):
         return False  # It tells of the thing, as in "Postgres 16 broke the build".
-    defines = only_one and not claim.subject and not rest and bool(_COPULA.search(clause))
+    defines = only_one and not claim.subject and not rest and bool(_RELIES_ON.search(clause))
     return lead <= said or defines
 
 

@@ -9,14 +9,19 @@ from pawl.memory.importing.chats import session_name
 from pawl.memory.records import TURN, Entry
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
-_HEADING = re.compile(r"(#{1,6})\s+(.*?)[\s#]*$")
+_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)$")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
 _RULE = re.compile(r"\s*([-*_=])(?:\s*\1){2,}\s*$")
 _SPEAKER = re.compile(
     r"(?:#{1,6} (?P<heading>user|assistant|human|system):?\s*$"
-    r"|\**(?P<name>[^\W\d][\w.'-]{0,20}(?: [A-Z][\w.'-]{0,20})?)\**:\**(?:\s+|$))",
+    r"|(?:\[[\d:./ TAPM-]{4,25}\] )?\**(?P<name>[^\W\d][\w.'-]{0,20}(?: [A-Z][\w.'-]{0,20})?)\**:\**(?:\s+|$))",
     re.IGNORECASE,
 )
+#: Labels that take turns in a log, and are nobody.
+_FIELDS = """
+    action answer author cause context date decision description example fix issue note owner problem
+    rationale reason result solution status summary title todo why
+"""
 _ROLES = {"user", "assistant", "human", "ai", "system"}
 
 
@@ -57,6 +62,8 @@ def _speakers(lines: list[Line]) -> set[str]:
         return roles
     opening = next((line for line in lines if line[1].strip() and line[1][0] != "#"), None)
     names = {label for label, times in Counter(labels).items() if times > 1 and label[0].isupper()}
+    if any(name.lower() in _FIELDS.split() for name in names):
+        return set()
     if not (opening and _speaker_of(opening) in names and len(labels) > 2):
         return set()
     return names | {labels[1]} if labels[0] != labels[1] or len(names) > 1 else set()

@@ -13,7 +13,8 @@ from pawl.memory.importing.chats import LISTS, from_tree, session_name, text_of
 from pawl.memory.records import TURN, Entry, State, Turn
 from pawl.memory.writer import is_note_kind
 
-_TEXT = ("text", "content", "summary", "memory", "note", "message", "value", "toolcalls")
+_TEXT = ("text", "content", "summary", "memory", "note", "message", "value", "output")
+_CALLS = ("toolcalls", "functioncall")
 _SPEAKER = ("speaker", "role", "sender", "author", "from")
 _SESSION = ("session", "sessionid", "conversationid", "threadid")
 _TIME = ("time", "timestamp", "createdat", "createtime", "date")
@@ -83,10 +84,15 @@ def _members(fields: Json, key: str, place: str) -> Iterator[tuple[str, Any]]:
 
 
 def _entry(fields: Json, shared: Json, place: str) -> Entry:
-    if fields.keys().isdisjoint(_TEXT):
+    if {"name", "arguments"} <= fields.keys():  # An item of OpenAI's Responses API
+        fields = {"role": "assistant", "functioncall": fields}
+    elif "callid" in fields:
+        fields = {"role": "tool"} | fields
+    # A log has lines of other types among its messages. They are counted as empty.
+    if fields.keys().isdisjoint((*_TEXT, *_CALLS, "type")):
         known = ", ".join(list(fields)[:8]) or "nothing"
         raise UsageError(f'{place}: there is no "text" or "content". It has {known}.')
-    text = text_of(_first(fields, _TEXT[:-1]), fields.get("toolcalls"))
+    text = text_of(_first(fields, _TEXT), _first(fields, _CALLS))
     speaker = _first(fields, _SPEAKER)
     speaker = _label(_first(speaker, ("role", "name")) if isinstance(speaker, dict) else speaker)
     kind = str(fields.get("kind") or "").strip().lower()

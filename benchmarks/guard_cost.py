@@ -1,0 +1,81 @@
+"""What recording and deciding cost, beside a bare committed SQLite insert with the same settings."""
+
+import json
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import apsw
+
+import pawl
+from pawl.guard import Guard, Trace
+
+BATCH, ROUNDS = 200, 15
+chance = random.Random(0)
+
+
+def runs(many: int, versions: list[str]) -> list[Trace]:
+    return [
+        Trace(
+            agent_id="agent",
+            task="answer",
+            success=chance.random() < 0.92,
+            latency_ms=chance.lognormvariate(6.7, 0.5),
+            config_version=chance.choice(versions),
+        )
+        for _ in range(many)
+    ]
+
+
+def microseconds(record: Callable[[Trace], object], traces: list[Trace]) -> float:
+    started = time.perf_counter()
+    for trace in traces:
+        record(trace)
+    return (time.perf_counter() - started) / len(traces) * 1e6
+
+
+def filled(workspace: pawl.Workspace, name: str, size: int) -> Guard:
+    guard = workspace.guard(name)
+    guard.import_traces(runs(size, [guard.baseline({"prompt": 0})]))
+    return guard
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        bare = apsw.Connection(f"{folder}/bare.db")
+        bare.execute("PRAGMA journal_mode = wal; PRAGMA synchronous = NORMAL").fetchall()
+        bare.execute("PRAGMA secure_delete = ON; CREATE TABLE traces (data)").fetchall()
+
+        def insert(trace: Trace) -> None:
+            bare.execute("INSERT INTO traces VALUES (?)", (line,))
+
+        line = json.dumps(runs(1, ["version"])[0].to_dict())
+        large = filled(pawl.open(Path(folder, "large"), project=folder), "agent", 100_000)
+        costs: dict[str, list[float]] = {}
+        for number in range(1, ROUNDS + 1):
+            small = filled(pawl.open(Path(folder, str(number)), project=folder), "agent", 100)
+            costs.setdefault("bare", []).append(microseconds(insert, runs(BATCH * 5, [""])))
+            for size, guard in (("100", small), ("100,000", large)):
+                versions = [guard.baseline({})]
+                watching = microseconds(guard.record, runs(BATCH, versions))
+                costs.setdefault(f"watching, from {size} traces", []).append(watching)
+                versions.append(
+                    guard.propose({"prompt": number}, require_improved=True, force=True)
+                )
+                canary = microseconds(guard.record, runs(BATCH, versions))
+                costs.setdefault(f"in a canary, from {size} traces", []).append(canary)
+                if guard.status().candidate:
+                    guard.rollback()
+    floor = statistics.median(costs.pop("bare"))
+    print(f"A bare insert: {floor:.0f} us")
+    for name, values in sorted(costs.items()):
+        print(
+            f"{name:36}{statistics.median(values):5.0f} us, ratio {statistics.median(values) / floor:.1f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
