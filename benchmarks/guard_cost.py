@@ -1,4 +1,4 @@
-"""What recording and deciding cost, beside a bare committed SQLite insert with the same settings."""
+"""What recording and deciding cost, beside a bare committed insert on the same settings."""
 
 import json
 import random
@@ -72,9 +72,8 @@ def main() -> None:
     floor = statistics.median(costs.pop("bare"))
     print(f"A bare insert: {floor:.0f} us")
     for name, values in sorted(costs.items()):
-        print(
-            f"{name:36}{statistics.median(values):5.0f} us, ratio {statistics.median(values) / floor:.1f}"
-        )
+        cost = statistics.median(values)
+        print(f"{name:36}{cost:5.0f} us, ratio {cost / floor:.1f}")
 
 
 if __name__ == "__main__":

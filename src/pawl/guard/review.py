@@ -37,8 +37,8 @@ WATCH = Rule(alpha=1 / 3000)
 _PROBATION_RUNS, _PROBATION_SECONDS = 300, 7 * 86_400
 _CLEARED_BY_THRESHOLDS = 100
 #: A canary is read again when it has grown by this share, and a baseline after this many runs.
-_GROWTH, _WATCH_STRIDE = 0.1, 40
-_FAILURE_WEIGHT = 8
+_GROWTH, _WATCH_STRIDE = 0.2, 30
+_LEAST_STRIDE, _FAILURE_WEIGHT = 8, 4
 
 
 class Reviewer:
@@ -50,14 +50,17 @@ class Reviewer:
         self._canary: CanaryWindow | None = None
         self._watch: WatchWindow | None = None
         self._due = 0.0
-        self._seq = 0
+        self._seq = self._failures = 0
         self._late_outcomes = False
         self._streak_end: int | None = None
 
     def is_due(self, *, failed: bool, late: bool = False) -> bool:
         self._due -= _FAILURE_WEIGHT if failed else 1
         self._late_outcomes |= late
-        return self._due <= 0 or self._seq != self._keeper.state.seq
+        self._failures = self._failures + 1 if failed else 0
+        return (
+            self._due <= 0 or self._failures == STREAK_LENGTH or self._seq != self._keeper.state.seq
+        )
 
     def window(self, state: State, canary: Canary) -> CanaryWindow:
         if not self._canary or self._canary.canary != canary:
@@ -90,7 +93,9 @@ class Reviewer:
     def _review_canary(self, state: State, canary: Canary) -> Packet | None:
         old, new = arms = self.window(state, canary).arms()
         rule = Rule(**canary.rule)
-        self._due = min(len(new), canary.max_runs - len(new)) * _GROWTH / canary.share
+        self._due = min(
+            max(len(new) * _GROWTH / canary.share, _LEAST_STRIDE), canary.max_runs - len(new)
+        )
         spent = len(new) >= canary.max_runs or time.time() >= canary.ends
         quick = decide(observe(at_equal_age(old, new)), observe(new), rule, latest_only=True)
         least = {"regression": LEAST_FOR_THRESHOLDS, "cleared": _CLEARED_BY_THRESHOLDS}
@@ -195,8 +200,9 @@ class Reviewer:
         if not state.promotion:
             return False
         _, at, after = state.promotion
-        runs = self._keeper.store.last_number() - after
-        return runs <= _PROBATION_RUNS and time.time() - at <= _PROBATION_SECONDS
+        span = state.baseline or "", after, self._keeper.store.last_number()
+        runs = self._keeper.store.scored(*span, _PROBATION_RUNS + 1, newest=False)
+        return len(runs) <= _PROBATION_RUNS and time.time() - at <= _PROBATION_SECONDS
 
     def _routes(self, state: State) -> list[str]:
         version = state.canary.version if state.canary else state.baseline

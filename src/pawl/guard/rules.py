@@ -25,6 +25,8 @@ LEAST_FOR_THRESHOLDS = 10
 _STILL = math.log(2)
 #: Nothing is cleared while harm has this much evidence.
 _SUSPECT = math.log(3)
+#: In an outage both arms fail alike, which is no reason to clear a candidate.
+_LEAST_SUCCESSES = 10
 
 Arm = Sequence[Observation]
 
@@ -83,7 +85,11 @@ def findings(
     """The sequential rule's finding at each reading."""
     evidence = evidence_for(baseline, candidate, rule.slowdown)
     timed = any(one.latency is not None for arm in (baseline, candidate) for one in arm)
-    enough, may_clear = math.log(1 / rule.alpha), _scored_enough(baseline, candidate, rule)
+    works = sum(one.success is True for one in baseline) >= _LEAST_SUCCESSES
+    enough, may_clear = (
+        math.log(1 / rule.alpha),
+        works and _scored_enough(baseline, candidate, rule),
+    )
     streak = streak_end(candidate) or math.inf
     crossed: dict[str, int] = {}
     for runs, logs in _readings(evidence, candidate, rule, timed, latest_only):

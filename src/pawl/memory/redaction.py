@@ -18,7 +18,7 @@ _STATED = re.compile(
 )
 #: Where the secret is all that can follow.
 _CERTAIN = re.compile(
-    r"(\bmysql\w* [^\n]{0,200}?\s-p|\bcurl [^\n]{0,200}?\s(?:-u|--user) [^\s:]{1,60}:)"
+    r"(\bmysql\w*\b[^\n]{0,200}?\s-p|\bcurl\b[^\n]{0,200}?\s(?:-u|--user) [^\s:]{1,60}:)"
     r"(?!\$)\S{4,200}"
     r"|(://[^\s/:@]{1,60}:)(?![$<{*%\[]|\d{2,5}/)[^\s@]{1,200}(?=@)"
     r"|(\b[Pp]assphrase(?: is|:) )(?!(?:[a-z]+ed|kept|in|on|at|the|not|a)\b)[a-z]+(?: [a-z]+){2,9}"

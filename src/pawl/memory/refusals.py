@@ -46,7 +46,8 @@ _APOLOGY = re.compile(
 #: A hedge that goes on to say something.
 _GOES_ON = re.compile(
     rf"\b(?:but|however|though|although)\b,? (?!{_I_DO_NOT}|if you|you (?:can|could|may|might)"
-    r"|let me know|please|feel free|I(?:'d| would| am|'m) (?:be )?(?:happy|glad)|I can (?:help|try))\S+ \S+",
+    r"|let me know|please|feel free|I(?:'d| would| am|'m) (?:be )?(?:happy|glad)"
+    r"|I can (?:help|try))\S+ \S+",
     re.IGNORECASE,
 )
 

@@ -28,7 +28,8 @@ _SIGNS = [
 ]
 _UNSETTLED = re.compile(
     r"\b(?:if|whether|should|might|may|could|would|consider\w*|plan\w*|propos\w+|evaluat\w+"
-    r"|only|temporar\w+|(?:this|next) (?:week|time|sprint)|never|not|(?:have|has|did|do|wo)n['\u2019]t|will(?! be replaced))\b",
+    r"|only|temporar\w+|(?:this|next) (?:week|time|sprint)|never|not"
+    r"|(?:have|has|did|do|wo)n['\u2019]t|will(?! be replaced))\b",
     re.IGNORECASE,
 )
 #: A sentence that opens so tells of an exception.

@@ -14,13 +14,14 @@ _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
 _RULE = re.compile(r"\s*([-*_=])(?:\s*\1){2,}\s*$")
 _SPEAKER = re.compile(
     r"(?:#{1,6} (?P<heading>user|assistant|human|system):?\s*$"
-    r"|(?:\[[\d:./ TAPM-]{4,25}\] )?\**(?P<name>[^\W\d][\w.'-]{0,20}(?: [A-Z][\w.'-]{0,20})?)\**:\**(?:\s+|$))",
+    r"|(?:\[[\d:./ TAPM-]{4,25}\] )?"
+    r"\**(?P<name>[^\W\d][\w.'-]{0,20}(?: [A-Z][\w.'-]{0,20})?)\**:\**(?:\s+|$))",
     re.IGNORECASE,
 )
 #: Labels that take turns in a log, and are nobody.
 _FIELDS = """
-    action answer author cause context date decision description example fix issue note owner problem
-    rationale reason result solution status summary title todo why
+    action answer author cause context date decision description example fix issue note owner
+    problem rationale reason result solution status summary title todo why
 """
 _ROLES = {"user", "assistant", "human", "ai", "system"}
 
