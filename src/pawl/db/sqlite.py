@@ -47,6 +47,11 @@ class Database:
             fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
             raise StoreError(f"Cannot use the store {self.path}: {error}. {fix}") from error
 
+    def change(self, sql: str, *values: Value) -> int:
+        """`execute`, giving the number of rows that it changed."""
+        self.execute(sql, *values)
+        return int(self._local.connection.changes())
+
     def exists(self) -> bool:
         return hasattr(self._local, "connection") or os.path.lexists(self.path)
 

@@ -40,7 +40,7 @@ def not_more_often_by(old: int, old_of: int, new: int, new_of: int, margin: floa
     if not (old_of and new_of):
         return 0.0
     low, high = 0.0, 1 - margin
-    for _ in range(24):
+    for _ in range(16):
         rate = (low + high) / 2
         slope = old / rate - (old_of - old) / (1 - rate)
         slope += new / (rate + margin) - (new_of - new) / (1 - rate - margin)

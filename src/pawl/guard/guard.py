@@ -5,36 +5,30 @@ import json
 import os
 import random
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pawl.core.errors import PawlError, StoreError, UsageError
 from pawl.core.messages import Json
-from pawl.core.secrets import Secrets
-from pawl.core.text import well_formed
 from pawl.guard.adapters import Adapter, FileAdapter, StoreAdapter
 from pawl.guard.checks import with_artifact_checked
 from pawl.guard.keeper import Keeper, Listener, log, version_of
 from pawl.guard.packet import Packet
 from pawl.guard.proof import export
+from pawl.guard.recorder import Recorder
 from pawl.guard.review import ACTIONS, ROUTING, Reviewer
 from pawl.guard.rules import Rule
 from pawl.guard.state import State
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace, outcome
-from pawl.guard.tracing import GuardedRun, current_run, new_trace_id
+from pawl.guard.tracing import GuardedRun, current_run
 
 #: From the baseline's config and a packet, a JSON merge patch to try, or None.
 Strategy = Callable[[Json, Packet], Json | None]
 
-_MAX_UNSAVED = 10_000
-_RETRY_SECONDS = 10
 _CLOCK_SLACK = 0.02
-_TEXTS = ("task", "failure_label", "provider_route", "artifact_ref", "case_id", "unit", "trace_id")
-_IMPORT_BATCH = 2000
 
 _chance = random.SystemRandom()
 
@@ -65,10 +59,8 @@ class Guard:
         self._reviewer = Reviewer(self._keeper, {})
         self._rule = Rule()
         self._strategy: Strategy | None = None
-        self._secrets = Secrets()
+        self._recorder = Recorder(self._keeper, self._reviewer, self._review)
         self._last_known: tuple[str | None, str] = None, "{}"
-        self._unsaved: deque[Trace] = deque(maxlen=_MAX_UNSAVED)
-        self._retry_at = 0.0
 
     def configure(
         self,
@@ -216,53 +208,22 @@ class Guard:
             return [self.config]
 
     def record(self, trace: Trace) -> str:
-        """Gives the trace's id. If the store fails, the trace waits here for the next call."""
-        trace = self._prepared(with_artifact_checked(trace) if trace.artifact_ref else trace)
-        self._unsaved.append(trace)
-        if time.monotonic() >= self._retry_at:
-            self.flush()
-        return trace.trace_id or ""
+        """Gives the trace's id. If the store fails, the trace waits here for a later call."""
+        return self._recorder.record(with_artifact_checked(trace) if trace.artifact_ref else trace)
 
     def flush(self) -> None:
-        try:
-            with self._keeper.lock:
-                due = False
-                while self._unsaved:
-                    due |= self._save(self._unsaved[0])
-                    self._unsaved.popleft()
-            if due:
-                self._review()
-        except StoreError as error:
-            self._retry_at = time.monotonic() + _RETRY_SECONDS
-            log.warning("%s The guard holds %d traces until it works.", error, len(self._unsaved))
+        self._recorder.flush()
 
     def import_traces(self, traces: Iterable[Trace]) -> int:
         """Gives how many were new."""
-        prepared = [self._prepared(trace) for trace in traces]
-        before = self._store.last_number()
-        for start in range(0, len(prepared), _IMPORT_BATCH):
-            with self._keeper.lock, self._store.transaction():
-                for trace in prepared[start : start + _IMPORT_BATCH]:
-                    self._save(trace)
-        self._review()
-        return self._store.last_number() - before
+        return self._recorder.record_all(traces)
 
     def score(self, trace_id: str, success: object, failure_label: str | None = None) -> bool:
         """Takes a bool, or a score from 0 to 1. Anything else leaves the run unscored.
 
         It says whether the outcome was taken. Only a run's first outcome is.
         """
-        self.flush()
-        if not (trace := self._store.find(self._clean(trace_id))):
-            raise UsageError(f"{self.agent_id} has no trace {trace_id!r}.")
-        label = self._clean(failure_label) if failure_label else trace.failure_label
-        scored = replace(
-            trace, success=outcome(success), failure_label=label, scored_at=time.time()
-        )
-        taken = scored.success is not None and self._store.score(scored)
-        if taken and self._reviewer.is_due(failed=not scored.success, late=True):
-            self._review()
-        return taken
+        return self._recorder.score(trace_id, success, failure_label)
 
     def status(self) -> Status:
         """It first acts on any evidence that has not been read yet."""
@@ -300,7 +261,7 @@ class Guard:
             return False
         if unit is None or canary.share == 1:
             return _chance.random() < canary.share
-        if self._clean(unit) in self._reviewer.window(state, canary).carried_over:
+        if self._recorder.clean(unit) in self._reviewer.window(state, canary).carried_over:
             return False
         lot = hashlib.sha256(json.dumps([self.agent_id, canary.version, unit]).encode()).digest()
         return int.from_bytes(lot[:8]) / 2**64 < canary.share
@@ -321,29 +282,6 @@ class Guard:
             unit=run.unit,
         )
         self.record(with_artifact_checked(trace, slack=_CLOCK_SLACK) if run.artifact_ref else trace)
-
-    def _prepared(self, trace: Trace) -> Trace:
-        prepared = object.__new__(Trace)
-        fields = prepared.__dict__ = vars(trace).copy()
-        for name in _TEXTS:
-            if fields[name] is not None:
-                fields[name] = self._clean(fields[name])
-        prepared.trace_id = prepared.trace_id or new_trace_id()
-        prepared.timestamp = prepared.timestamp or time.time() - (trace.latency_ms or 0) / 1000
-        return prepared
-
-    def _clean(self, text: object) -> str:
-        return self._secrets.mask(well_formed(str(text)))
-
-    def _save(self, trace: Trace) -> bool:
-        """Says whether the evidence should now be read."""
-        if trace.config_version is None:
-            state = self._keeper.refresh()
-            # In a split canary there is no telling which version it had.
-            trace.config_version = None if state.canary and state.canary.share < 1 else state.wanted
-        is_new = self._store.add(trace) is not None
-        late = not is_new and trace.success is not None and self._store.score(trace)
-        return (is_new or late) and self._reviewer.is_due(failed=trace.success is False, late=late)
 
     def _review(self) -> None:
         if (packet := self._reviewer.review()) and self._strategy:

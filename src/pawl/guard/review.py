@@ -37,8 +37,8 @@ WATCH = Rule(alpha=1 / 3000)
 _PROBATION_RUNS, _PROBATION_SECONDS = 300, 7 * 86_400
 _CLEARED_BY_THRESHOLDS = 100
 #: A canary is read again when it has grown by this share, and a baseline after this many runs.
-_GROWTH, _WATCH_STRIDE = 0.2, 30
-_LEAST_STRIDE, _FAILURE_WEIGHT = 8, 4
+_GROWTH, _WATCH_STRIDE = 0.25, 30
+_LEAST_STRIDE, _FAILURE_WEIGHT = 12, 4
 
 
 class Reviewer:

@@ -20,7 +20,7 @@ _INSERT = (
     "INSERT INTO guard_traces VALUES (?1, ?2, "
     f"(SELECT coalesce(max(number), 0) + 1 FROM guard_traces WHERE {_OURS}), "
     "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) "
-    "ON CONFLICT (tenant, agent, trace_id) DO NOTHING RETURNING number"
+    "ON CONFLICT (tenant, agent, trace_id) DO NOTHING"
 )
 
 
@@ -35,22 +35,24 @@ class GuardStore:
     def transaction(self) -> AbstractContextManager[None]:
         return self._database.transaction()
 
-    def add(self, trace: Trace) -> int | None:
-        """Its number, or None if its id is known."""
+    def add(self, trace: Trace) -> bool:
+        """False if its id is known."""
         fields = vars(trace)
         details = {name: fields[name] for name in _DETAILS if fields[name]}
-        rows = self._execute(
+        added = self._database.change(
             _INSERT,
+            self._tenant,
+            self.agent,
             trace.trace_id,
             trace.config_version,
             trace.unit,
-            trace.success,
+            None if trace.success is None else int(trace.success),
             trace.latency_ms,
             trace.began,
             trace.task,
             json.dumps(details) if details else None,
         )
-        return int(rows[0][0]) if rows else None
+        return added > 0
 
     def score(self, trace: Trace) -> bool:
         """Only the first outcome counts."""

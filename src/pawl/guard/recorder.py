@@ -1,0 +1,101 @@
+"""Getting traces and outcomes into the store. A store that fails never fails the caller's work."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from pawl.core.errors import StoreError, UsageError
+from pawl.core.secrets import Secrets
+from pawl.core.text import well_formed
+from pawl.guard.keeper import Keeper, log
+from pawl.guard.review import Reviewer
+from pawl.guard.trace import Trace, outcome
+from pawl.guard.tracing import new_trace_id
+
+_MAX_UNSAVED = 10_000
+_RETRY_SECONDS = 10
+_IMPORT_BATCH = 2000
+_TEXTS = ("task", "failure_label", "provider_route", "artifact_ref", "case_id", "unit", "trace_id")
+
+
+class Recorder:
+    """`review` is called whenever the `reviewer` finds that the evidence is due to be read."""
+
+    def __init__(self, keeper: Keeper, reviewer: Reviewer, review: Callable[[], None]) -> None:
+        self._keeper = keeper
+        self._store = keeper.store
+        self._reviewer = reviewer
+        self._review = review
+        self._secrets = Secrets()
+        self._unsaved: deque[Trace] = deque(maxlen=_MAX_UNSAVED)
+        self._retry_at = 0.0
+
+    def record(self, trace: Trace) -> str:
+        trace = self._prepared(trace)
+        self._unsaved.append(trace)
+        if time.monotonic() >= self._retry_at:
+            self.flush()
+        return trace.trace_id or ""
+
+    def flush(self) -> None:
+        try:
+            with self._keeper.lock:
+                due = False
+                while self._unsaved:
+                    due |= self._save(self._unsaved[0])
+                    self._unsaved.popleft()
+            if due:
+                self._review()
+        except StoreError as error:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            log.warning("%s The guard holds %d traces until it works.", error, len(self._unsaved))
+
+    def record_all(self, traces: Iterable[Trace]) -> int:
+        prepared = [self._prepared(trace) for trace in traces]
+        added = 0
+        for start in range(0, len(prepared), _IMPORT_BATCH):
+            with self._keeper.lock, self._store.transaction():
+                before = self._store.last_number()
+                for trace in prepared[start : start + _IMPORT_BATCH]:
+                    self._save(trace)
+                added += self._store.last_number() - before
+        self._review()
+        return added
+
+    def score(self, trace_id: str, success: object, failure_label: str | None) -> bool:
+        self.flush()
+        if not (trace := self._store.find(self.clean(trace_id))):
+            raise UsageError(f"{self._store.agent} has no trace {trace_id!r}.")
+        label = self.clean(failure_label) if failure_label else trace.failure_label
+        scored = replace(
+            trace, success=outcome(success), failure_label=label, scored_at=time.time()
+        )
+        taken = scored.success is not None and self._store.score(scored)
+        if taken and self._reviewer.is_due(failed=not scored.success, late=True):
+            self._review()
+        return taken
+
+    def clean(self, text: object) -> str:
+        """A text as the store has it."""
+        return self._secrets.mask(well_formed(str(text)))
+
+    def _prepared(self, trace: Trace) -> Trace:
+        prepared = object.__new__(Trace)  # It has been validated, and this is the hot path.
+        fields = prepared.__dict__ = vars(trace).copy()
+        for name in _TEXTS:
+            if fields[name] is not None:
+                fields[name] = self.clean(fields[name])
+        prepared.trace_id = prepared.trace_id or new_trace_id()
+        prepared.timestamp = prepared.timestamp or time.time() - (trace.latency_ms or 0) / 1000
+        return prepared
+
+    def _save(self, trace: Trace) -> bool:
+        """Says whether the evidence should now be read."""
+        if trace.config_version is None:
+            state = self._keeper.refresh()
+            # In a split canary there is no telling which version it had.
+            trace.config_version = None if state.canary and state.canary.share < 1 else state.wanted
+        is_new = self._store.add(trace)
+        late = not is_new and trace.success is not None and self._store.score(trace)
+        return (is_new or late) and self._reviewer.is_due(failed=trace.success is False, late=late)
