@@ -1,6 +1,7 @@
 """A live guard: recording, canaries, the watch and adapters."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -304,3 +305,54 @@ def test_pawls_own_prompt_is_guarded(agent, server, workspace):
     assert (prompts, window.runs, window.success_rate) == ([True, True, False, False], 2, 0.5)
     with pytest.raises(pawl.UsageError, match="not sandbox"):
         guard.propose({"sandbox": "none"})
+
+
+def test_a_candidate_that_hangs_until_it_is_cancelled_has_failed(guard):
+    @guard.trace(task="hang")
+    async def hang():
+        await asyncio.sleep(60)
+
+    guard.baseline(V1)
+    guard.propose(V2, share=1)
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(hang(), 0.5))
+    assert guard.status().packet.candidate_window.success_rate == 0
+
+
+def test_a_pending_trace_sent_again_gains_its_outcome_and_latency(guard):
+    guard.baseline(V1)
+    guard.propose(V2, share=1)
+    (whole,) = runs(1, 1, trace_id="x")
+    guard.record(replace(whole, success=None, latency_ms=None, case_id="kept"))
+    guard.rollback()
+    guard.record(replace(whole, provider_route="late"))
+    stored = json.loads((guard.export("out").parent / "traces.jsonl").read_text())
+    assert (stored["case_id"], stored["latency_ms"]) == ("kept", whole.latency_ms)
+
+
+def test_imported_history_is_not_of_the_canarys_period(guard):
+    old, new = guard.baseline(V1), guard.propose(V2)
+    guard.import_traces(runs(300, 1, config_version=old, timestamp="2020-01-01"))
+    feed(guard, *(runs(30, 1, success=0, config_version=version) for version in (old, new)))
+    assert guard.status().candidate == new
+
+
+def test_a_version_promoted_untried_is_compared_with_the_one_before(guard):
+    guard.baseline(V1)
+    feed(guard, runs(50, 1))
+    guard.propose(V2)
+    guard.promote(force=True)
+    feed(guard, runs(20, 2, success=0))
+    assert guard.config == V1
+
+
+def test_a_comment_added_meanwhile_is_kept_and_holds_up_no_restore(guard):
+    write_files({"a.yaml": "prompt: v1\n"})
+    guard.configure(adapter=FileAdapter("a.yaml"))
+    guard.baseline()
+    guard.propose({"prompt": "no"}, share=1)
+    Path("a.yaml").write_text(Path("a.yaml").read_text() + "# mine\n")
+    guard.rollback()
+    kept = sorted(path.read_text() for path in Path().glob("a.yaml*"))
+    assert kept == ["prompt: 'no'\n# mine\n", "prompt: v1\n"]
+    assert "edited" in guard.status().problem

@@ -241,6 +241,6 @@ def _report(guard: "Guard", as_json: bool, *, strict: bool = False, **more: str)
     else:
         show_status(found)
     if found.problem:
-        complain(f"The right version is NOT in place. {found.problem}", "red")
+        complain(found.problem, "red")
         if strict:
             raise typer.Exit(1)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
+from pawl.core.secrets import map_strings
 
 _YAML = (".yaml", ".yml")
 _STRUCTURED = (".json", ".toml", *_YAML)
@@ -37,7 +38,9 @@ def render_config(config: Json, path: Path, before: str) -> str:
         return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
     document = _document(before, path)
     try:
-        _update(document, parse_config(before, path), config)
+        _update(
+            document, parse_config(before, path), config if suffix == ".toml" else _quoted(config)
+        )
     except (TypeError, ValueError) as error:
         raise UsageError(f"{path} cannot hold this config: {error}.") from error
     if suffix == ".toml":
@@ -72,6 +75,15 @@ def _update(document: Any, old: Json, new: Json) -> None:
             _update(document[keys.get(key, key)], old[key], value)
         elif key not in old or json.dumps(old[key]) != json.dumps(value):
             document[keys.get(key, key)] = value
+
+
+def _quoted(config: Json) -> Json:
+    """Readers of YAML 1.1 take a bare `no` for false."""
+    from ruamel.yaml.scalarstring import SingleQuotedScalarString as Quoted
+
+    words = ("y", "n", "yes", "no", "on", "off")
+    quoted: Json = map_strings(lambda text: Quoted(text) if text.lower() in words else text, config)
+    return quoted
 
 
 def _yaml() -> Any:

@@ -19,7 +19,7 @@ from pawl.guard.packet import Packet
 from pawl.guard.proof import export
 from pawl.guard.recorder import Recorder
 from pawl.guard.review import ACTIONS, ROUTING, Reviewer
-from pawl.guard.rules import Rule
+from pawl.guard.rules import STREAK, Rule
 from pawl.guard.state import State
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace, outcome
@@ -76,6 +76,8 @@ class Guard:
                 raise UsageError(
                     f"Routing takes one of {', '.join(ROUTING)} to one of {', '.join(ACTIONS)}."
                 )
+            if action == "strategy" and label != STREAK:
+                raise UsageError(f"Only {STREAK} can be routed to the strategy.")
         self._reviewer.routing |= routing or {}
         self._rule = Rule(rule) if isinstance(rule, str) else rule or self._rule
         self._strategy = strategy or self._strategy

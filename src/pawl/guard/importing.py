@@ -23,14 +23,14 @@ _MAX_BYTES = 1_000_000_000
 _SUCCESS = ("success", "passed", "ok", "reward", "score")
 _PENDING = ("", "none", "null", "pending", "n/a", "na", "-")
 _LATENCY = re.compile(
-    r"(?:latency|duration|elapsed)(?:in)?"
+    r"(?:latency|duration|elapsed|responsetime)(?:in)?"
     r"(?:(?P<ms>ms|msecs?|millis(?:econds)?)|(?P<s>s|secs?|seconds)|(?P<us>us|microseconds))?"
 )
 _WITH_UNIT = re.compile(r"(.*\d)\s*(ms|s|us)")
 _NAMES = {
     "agent_id": ("agentid", "agent"),
     "task": ("task", "name"),
-    "trace_id": ("traceid", "runid", "id"),
+    "trace_id": ("traceid", "runid"),
     "provider_route": ("providerroute", "route"),
     "config_version": ("configversion", "version"),
     "artifact_ref": ("artifactref",),
@@ -102,6 +102,8 @@ def _trace(row: Json, file: _File) -> Trace:
             "case_id": str(row["taskid"]),
             "config_version": trial,
         }
+    if row.get("id") not in (None, ""):  # Each version's rows may be numbered alike.
+        defaults["trace_id"] = f"{(defaults | fields)['config_version'] or ''}#{row['id']}"
     if fields.get("rollback_result") == "True":
         fields["rollback_result"] = True
     return Trace(

@@ -12,7 +12,7 @@ from pawl.core.messages import Json
 from pawl.core.secrets import Secrets
 from pawl.guard.adapters import Adapter, FileAdapter
 from pawl.guard.packet import Packet
-from pawl.guard.placing import keep_backup, put_in_place
+from pawl.guard.placing import content_of, keep_backup, keep_edits, put_in_place
 from pawl.guard.rules import Rule
 from pawl.guard.state import State
 from pawl.guard.store import GuardStore
@@ -140,14 +140,17 @@ class Keeper:
             done, failed = ("restored", "restore_failed") if back else ("applied", "apply_failed")
 
             def report(problem: str) -> None:
-                problem = Secrets().mask(problem)
-                log.error("%s: version %s is NOT in place. %s", self.store.agent, version, problem)
+                problem = f"Version {version} is NOT in place. {Secrets().mask(problem)}"
+                log.error("%s: %s", self.store.agent, problem)
                 self.append(failed, version=version, problem=problem)
 
             backup = self.store.backup(version) if back else None
             configs = self.config(state.applied), self.config(version)
+            kept = keep_edits(adapter, state.content, configs[0]) if adapter and back else None
             if not adapter or put_in_place(adapter, backup, *configs, report):
-                self.append(done, version=version)
+                self.append(done, version=version, content=content_of(adapter), problem=kept)
+                if kept:
+                    log.error("%s: %s", self.store.agent, kept)
             elif state.canary and state.canary.version == version:
                 self.conclude("expired", version, reason="It could not be applied.")
 
@@ -164,10 +167,13 @@ class Keeper:
 def proof_of(packet: Packet, arms: Sequence[Sequence[Trace]], routes: Sequence[str]) -> Json:
     """What an event needs for a verifier to reach the same packet from the traces."""
     spans = [to_spans(trace.number or 0 for trace in arm) for arm in arms]
-    pending = to_spans(trace.number or 0 for arm in arms for trace in arm if trace.success is None)
+    waiting = [trace for arm in arms for trace in arm if trace.success is None]
+    pending = to_spans(trace.number or 0 for trace in waiting)
+    untimed = to_spans(trace.number or 0 for trace in waiting if trace.latency_ms is None)
     basis = {
         "arms": spans,
         "pending": pending,
+        "untimed": untimed,
         "routes": list(routes),
         "digest": traces_digest(arms),
     }

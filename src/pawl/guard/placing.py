@@ -1,6 +1,8 @@
 """Bringing an adapter's place in line with the trail. Each step is safe to repeat after a kill."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 
 from pawl.core.errors import StoreError
 from pawl.core.messages import Json
@@ -16,6 +18,18 @@ def keep_backup(adapter: Adapter, store: GuardStore, version: str, config: Json)
         return
     if backup is not None:
         store.put_backup(version, backup)
+
+
+def content_of(adapter: Adapter | None) -> str | None:
+    return hashlib.sha256(adapter.backup()).hexdigest() if adapter else None
+
+
+def keep_edits(adapter: Adapter, written: str | None, config: Json) -> str | None:
+    """An edit that left the values alone, such as a comment, does not hold up a restore."""
+    with suppress(Exception):  # `put_in_place` meets the same failure, and reports it.
+        if written not in (None, content_of(adapter)) and adapter.read() == config:
+            return f"Someone had edited the config. It is kept in {adapter.set_aside(adapter.backup())}."
+    return None
 
 
 def put_in_place(

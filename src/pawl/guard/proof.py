@@ -133,22 +133,14 @@ def _verify_files(events: list[Json], folder: Path) -> Verification:
 
 def _disagreements(event: Json, traces: dict[int, Trace]) -> list[str]:
     basis, recorded = event["basis"], Packet(event["packet"])
-    if any(
-        last - first >= len(traces)
-        for spans in (*basis["arms"], basis["pending"])
-        for first, last in spans
-    ):
+    spans = [*basis["arms"], basis["pending"], basis["untimed"]]
+    if not all(number in traces for some in spans for number in in_spans(some)):
         return [f"Event {event['seq']} rests on traces that are missing."]
-    pending = set(in_spans(basis["pending"]))
-    if not all(number in traces for spans in basis["arms"] for number in in_spans(spans)):
-        return [f"Event {event['seq']} rests on traces that are missing."]
-    arms = [
-        [
-            replace(traces[at], success=None, scored_at=None) if at in pending else traces[at]
-            for at in in_spans(spans)
-        ]
-        for spans in basis["arms"]
-    ]
+    then = {
+        at: replace(traces[at], success=None, scored_at=None) for at in in_spans(basis["pending"])
+    }
+    then |= {at: replace(then[at], latency_ms=None) for at in in_spans(basis["untimed"])}
+    arms = [[then.get(at) or traces[at] for at in in_spans(arm)] for arm in basis["arms"]]
     problems = [] if traces_digest(arms) == basis["digest"] else ["its traces have changed"]
     packet = assess(arms[0], arms[1], Rule(**recorded["rule"]), basis["routes"])
     wrong = [name for name in _RECOMPUTED if packet[name] != recorded[name]]

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from pawl.core.errors import StoreError, UsageError
-from pawl.core.secrets import Secrets
+from pawl.core.secrets import MASK, Secrets
 from pawl.core.text import well_formed
 from pawl.guard.keeper import Keeper, log
 from pawl.guard.review import Reviewer
 from pawl.guard.trace import Trace, outcome
 from pawl.guard.tracing import new_trace_id
+from pawl.guard.trail import digest
 
 _MAX_UNSAVED = 10_000
 _RETRY_SECONDS = 10
@@ -77,8 +78,10 @@ class Recorder:
         return taken
 
     def clean(self, text: object) -> str:
-        """A text as the store has it."""
-        return self._secrets.mask(well_formed(str(text)))
+        """A text as the store has it. Two names that look like secrets must still differ."""
+        given = well_formed(str(text))
+        masked = self._secrets.mask(given)
+        return f"{MASK}{digest(given)[:12]}" if masked == MASK else masked
 
     def _prepared(self, trace: Trace) -> Trace:
         prepared = object.__new__(Trace)  # It has been validated, and this is the hot path.
@@ -97,5 +100,19 @@ class Recorder:
             # In a split canary there is no telling which version it had.
             trace.config_version = None if state.canary and state.canary.share < 1 else state.wanted
         is_new = self._store.add(trace)
-        late = not is_new and trace.success is not None and self._store.score(trace)
+        late = not is_new and self._complete(trace)
         return (is_new or late) and self._reviewer.is_due(failed=trace.success is False, late=late)
+
+    def _complete(self, trace: Trace) -> bool:
+        """A pending trace that is sent again gains its outcome, and any latency that it lacked."""
+        if trace.success is None or not (stored := self._store.find(trace.trace_id or "")):
+            return False
+        return self._store.score(
+            replace(
+                stored,
+                success=trace.success,
+                latency_ms=trace.latency_ms if stored.latency_ms is None else stored.latency_ms,
+                failure_label=trace.failure_label or stored.failure_label,
+                scored_at=trace.scored_at or time.time(),
+            )
+        )

@@ -19,7 +19,7 @@ from pawl.guard.rules import (
     harm,
 )
 from pawl.guard.state import Canary, State
-from pawl.guard.windows import LEAST_REFERENCE, RECENT, Arms, CanaryWindow, WatchWindow
+from pawl.guard.windows import LEAST_REFERENCE, RECENT, Arms, CanaryWindow, WatchWindow, draws
 
 #: `block` keeps a canary from being promoted. `review` also stops it until a person decides.
 ACTIONS = ("rollback", "review", "block", "strategy", "ignore")
@@ -110,7 +110,7 @@ class Reviewer:
         proof = self._proof(state, arms, rule)
         packet = Packet(proof["packet"])
         actions = {self.routing.get(label) for label in packet["failure_labels"]}
-        if rule.name == "thresholds" and packet["rollback_expected"] and "review" not in actions:
+        if rule.name == "thresholds" and packet["failure_labels"] == [STREAK]:
             actions.add("rollback")
         if "rollback" in actions and not state.alarm:
             return self._roll_back(canary.version, proof, "strategy" in actions)
@@ -192,7 +192,7 @@ class Reviewer:
     def _watched(self, state: State) -> Arms:
         key = state.baseline or "", state.since
         if not self._watch or self._watch.key != key:
-            self._watch = WatchWindow(self._keeper.store, *key)
+            self._watch = WatchWindow(self._keeper.store, *key, state.promotion)
         reread, self._late_outcomes = self._late_outcomes, False
         return self._watch.arms(reread=reread)
 
@@ -201,8 +201,8 @@ class Reviewer:
             return False
         _, at, after = state.promotion
         span = state.baseline or "", after, self._keeper.store.last_number()
-        runs = self._keeper.store.scored(*span, _PROBATION_RUNS + 1, newest=False)
-        return len(runs) <= _PROBATION_RUNS and time.time() - at <= _PROBATION_SECONDS
+        runs = self._keeper.store.scored(*span, _PROBATION_RUNS * 50, newest=False)
+        return draws(runs) <= _PROBATION_RUNS and time.time() - at <= _PROBATION_SECONDS
 
     def _routes(self, state: State) -> list[str]:
         version = state.canary.version if state.canary else state.baseline

@@ -38,6 +38,8 @@ class State:
     #: The adapter that was last named, and the version that it has in place.
     adapter: Json | None = None
     applied: str | None = None
+    #: The hash of what the adapter last wrote.
+    content: str | None = None
     #: The version that the adapter failed to put in place. It is not tried again.
     stuck: str | None = None
     problem: str | None = None
@@ -80,7 +82,8 @@ class State:
                 self.alarm = tuple(event.get("labels", ()))
             case "applied" | "restored":
                 self.applied = version
-                self.problem = self.problem if event.get("untouched") else None
+                if not event.get("untouched"):
+                    self.problem, self.content = event["problem"], event["content"]
                 if kind == "restored" and self.packet:
                     self.packet = rolled_back(self.packet)
             case "apply_failed" | "restore_failed":

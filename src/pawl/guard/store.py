@@ -57,9 +57,12 @@ class GuardStore:
     def score(self, trace: Trace) -> bool:
         """Only the first outcome counts."""
         details = {name: value for name in _DETAILS if (value := getattr(trace, name))}
-        sql = f"UPDATE guard_traces SET success = ?4, details = ?5 WHERE {_OURS} AND trace_id = ?3"
-        values = trace.trace_id, trace.success, json.dumps(details)
-        return bool(self._execute(f"{sql} AND success IS NULL RETURNING number", *values))
+        sql = (
+            "UPDATE guard_traces SET success = ?4, latency_ms = ?5, details = ?6 "
+            f"WHERE {_OURS} AND trace_id = ?3 AND success IS NULL RETURNING number"
+        )
+        values = trace.trace_id, int(bool(trace.success)), trace.latency_ms, json.dumps(details)
+        return bool(self._execute(sql, *values))
 
     def find(self, trace_id: str) -> Trace | None:
         return next(iter(self._traces("trace_id = ?3", trace_id)), None)

@@ -92,8 +92,8 @@ class GuardedRun:
         """Its start and its latency, or None for an interrupt, which says nothing of the agent."""
         latency_ms = (time.perf_counter() - self._clock) * 1000
         current_run.set(self._outer)
-        if kind and not issubclass(kind, Exception):
+        if kind and not issubclass(kind, Exception | asyncio.CancelledError):
             return None
-        if kind:
+        if kind:  # To be cancelled is a failure too, since that is how a timeout ends a hang.
             self.success, self.failure_label = False, self.failure_label or kind.__name__
         return self._began, latency_ms

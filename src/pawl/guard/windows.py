@@ -17,6 +17,7 @@ RECENT = (10, 30, 100)
 _CONVERSATION_SECONDS = 3600
 #: If it is this unlikely that no run went to the baseline, its runs are not being recorded.
 _UNLIKELY = 1e-3
+_SAME_PERIOD = 60
 
 
 class CanaryWindow:
@@ -41,9 +42,12 @@ class CanaryWindow:
         counted = [
             one for one in self._traces.values() if whole or one.unit not in self.carried_over
         ]
-        old = [trace for trace in counted if trace.config_version == self._baseline]
         new = [trace for trace in counted if trace.config_version == self.canary.version]
-        if whole or (not old and _draws(new) * math.log(self.canary.share) < math.log(_UNLIKELY)):
+        # History may be imported while a canary runs.
+        start = min([self.canary.began, *(trace.began or 0 for trace in new)]) - _SAME_PERIOD
+        own = (trace for trace in counted if trace.config_version == self._baseline)
+        old = [trace for trace in own if whole or (trace.began or 0) >= start]
+        if whole or (not old and draws(new) * math.log(self.canary.share) < math.log(_UNLIKELY)):
             if self._before is None:
                 span = self._since, self.canary.after
                 self._before = self._store.scored(self._baseline, *span, REFERENCE, newest=True)
@@ -52,9 +56,19 @@ class CanaryWindow:
 
 
 class WatchWindow:
-    """A version's first scored runs are its reference."""
+    """A version's first scored runs are its reference, unless it was promoted untried."""
 
-    def __init__(self, store: GuardStore, version: str, since: int) -> None:
+    def __init__(
+        self, store: GuardStore, version: str, since: int, promotion: tuple[str, float, int] | None
+    ) -> None:
+        self._inherited: list[Trace] = []
+        if promotion:
+            before, _, upto = promotion
+            if (
+                len(store.scored(version, since, upto, LEAST_REFERENCE, newest=False))
+                < LEAST_REFERENCE
+            ):
+                self._inherited = store.scored(before, 0, upto, REFERENCE, newest=True)
         self.key = version, since
         self._store = store
         self._reference: list[Trace] = []
@@ -67,6 +81,8 @@ class WatchWindow:
             self._recent.clear()
         after = self._recent[-1].number or 0 if self._recent else since
         self._recent.extend(self._store.scored(version, after, 1 << 62, RECENT[-1], newest=True))
+        if len(self._inherited) >= LEAST_REFERENCE:
+            return self._inherited, list(self._recent)
         if len(self._reference) < REFERENCE:
             self._reference = self._store.scored(version, since, 1 << 62, REFERENCE, newest=False)
         recent = list(self._recent)
@@ -80,5 +96,6 @@ class WatchWindow:
         return list(self._recent)[-many:]
 
 
-def _draws(traces: Sequence[Trace]) -> int:
+def draws(traces: Sequence[Trace]) -> int:
+    """A unit counts once."""
     return len({trace.unit or trace.number for trace in traces})
