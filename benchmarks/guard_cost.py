@@ -13,7 +13,8 @@ import apsw
 import pawl
 from pawl.guard import Guard, Trace
 
-BATCH, ROUNDS = 200, 15
+#: A batch is long enough to bear its share of SQLite's checkpoints.
+BATCH, ROUNDS = 1000, 9
 chance = random.Random(0)
 
 
@@ -57,7 +58,7 @@ def main() -> None:
         costs: dict[str, list[float]] = {}
         for number in range(1, ROUNDS + 1):
             small = filled(pawl.open(Path(folder, str(number)), project=folder), "agent", 100)
-            costs.setdefault("bare", []).append(microseconds(insert, runs(BATCH * 5, [""])))
+            costs.setdefault("bare", []).append(microseconds(insert, runs(BATCH, [""])))
             for size, guard in (("100", small), ("100,000", large)):
                 versions = [guard.baseline({})]
                 watching = microseconds(guard.record, runs(BATCH, versions))

@@ -1,6 +1,5 @@
 """What the tests count: each run once, each conversation once, and both arms at one age."""
 
-import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -40,7 +39,7 @@ def observe(traces: Sequence[Trace]) -> list[Observation]:
     for unit, own in units.items():
         results = [trace.success for trace in own if trace.success is not None]
         latencies = [trace.latency_ms for trace in own if trace.latency_ms is not None]
-        typical = statistics.fmean(latencies) if latencies else None
+        typical = sum(latencies) / len(latencies) if latencies else None
         success = all(results) if results else None
         observations.append(Observation(success, typical, own[0].case_id, ends[unit]))
     return sorted(observations, key=lambda one: one.runs) if units else observations

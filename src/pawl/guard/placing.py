@@ -28,7 +28,8 @@ def keep_edits(adapter: Adapter, written: str | None, config: Json) -> str | Non
     """An edit that left the values alone, such as a comment, does not hold up a restore."""
     with suppress(Exception):  # `put_in_place` meets the same failure, and reports it.
         if written not in (None, content_of(adapter)) and adapter.read() == config:
-            return f"Someone had edited the config. It is kept in {adapter.set_aside(adapter.backup())}."
+            place = adapter.set_aside(adapter.backup())
+            return f"Someone had edited the config. It is kept in {place}."
     return None
 
 

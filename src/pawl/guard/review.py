@@ -36,9 +36,10 @@ WATCH = Rule(alpha=1 / 3000)
 #: A decline within this many runs and days of a promotion is blamed on it.
 _PROBATION_RUNS, _PROBATION_SECONDS = 300, 7 * 86_400
 _CLEARED_BY_THRESHOLDS = 100
-#: A canary is read again when it has grown by this share, and a baseline after this many runs.
-_GROWTH, _WATCH_STRIDE = 0.25, 30
-_LEAST_STRIDE, _FAILURE_WEIGHT = 12, 4
+#: A canary is read again when it has grown by a share, a larger one while nothing points to harm.
+_GROWTH, _CALM_GROWTH, _LEAST_RUNS = 0.15, 0.5, 60
+#: A baseline is read after this many runs. For either, a failure counts as several.
+_WATCH_STRIDE, _FAILURE_WEIGHT = 40, 4
 
 
 class Reviewer:
@@ -93,11 +94,11 @@ class Reviewer:
     def _review_canary(self, state: State, canary: Canary) -> Packet | None:
         old, new = arms = self.window(state, canary).arms()
         rule = Rule(**canary.rule)
-        self._due = min(
-            max(len(new) * _GROWTH / canary.share, _LEAST_STRIDE), canary.max_runs - len(new)
-        )
         spent = len(new) >= canary.max_runs or time.time() >= canary.ends
         quick = decide(observe(at_equal_age(old, new)), observe(new), rule, latest_only=True)
+        calm = rule.name == "sequential" and quick.logs.get("worse", 0) <= 0
+        stride = max(len(new) / canary.share, _LEAST_RUNS) * (_CALM_GROWTH if calm else _GROWTH)
+        self._due = min(stride, canary.max_runs - len(new))
         least = {"regression": LEAST_FOR_THRESHOLDS, "cleared": _CLEARED_BY_THRESHOLDS}
         early = rule.name == "thresholds" and len(new) < least.get(quick.outcome, 0)
         wanting = quick.outcome == "cleared" and canary.needs_gain and not quick.improved
