@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pawl.cli import demo, doctor, evals, guard, mcp, memory, run, runs, trust
+from pawl.cli import demo, doctor, evals, guard, mcp, memory, plan, run, runs, trust
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
 
@@ -19,6 +19,7 @@ app.command()(memory.remember)
 app.command()(memory.recall)
 app.add_typer(memory.app, name="memory")
 app.command()(mcp.mcp)
+app.command(cls=plan.SeveralValues)(plan.plan)
 app.add_typer(guard.app, name="guard")
 app.add_typer(evals.app, name="eval")
 app.command()(demo.demo)
@@ -45,17 +46,28 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    _start(app, "pawl", arguments)
+
+
+def worker_pattern() -> None:
+    selector = group("pawl's planner alone, with its plan as JSON.")
+    selector.callback()(_options)
+    selector.command("select", cls=plan.SeveralValues)(plan.select)
+    _start(selector, "worker-pattern", None)
+
+
+def _start(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="pawl")
+        command(arguments, prog_name=name)
     except PawlError as error:
-        complain(f"pawl: {error}")
+        complain(f"{name}: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        complain(f"pawl: {where}{error.strerror or error}.")
+        complain(f"{name}: {where}{error.strerror or error}.")
         sys.exit(1)

@@ -1,0 +1,34 @@
+"""Scopes: paths or globs in the project. In doubt, two of them overlap."""
+
+import posixpath
+from collections.abc import Iterable
+from itertools import pairwise, takewhile
+
+from pawl.core.errors import UsageError
+
+WHOLE_PROJECT = "."
+
+
+def parts(scope: str) -> tuple[str, ...]:
+    """The same for every spelling of one scope."""
+    path = posixpath.normpath(scope.strip().replace("\\", "/"))
+    if not scope.strip() or path.startswith("/") or path.split("/")[0] == "..":
+        raise UsageError(
+            f"The scope {scope!r} is not a path within the project. Give it as src/auth."
+        )
+    return () if path == WHOLE_PROJECT else tuple(path.split("/"))
+
+
+def reach(scope: str) -> tuple[str, ...]:
+    """The folder or file that holds all of a scope. Case counts nowhere, as on macOS."""
+    plain = takewhile(lambda part: set(part).isdisjoint("*?["), parts(scope))
+    return tuple(part.casefold() for part in plain)
+
+
+def overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Of two reaches."""
+    return one[: len(other)] == other[: len(one)]
+
+
+def any_overlap(scopes: Iterable[str]) -> bool:
+    return any(overlap(*neighbours) for neighbours in pairwise(sorted(map(reach, scopes))))
