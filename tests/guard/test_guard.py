@@ -203,6 +203,7 @@ def test_the_watch_reports_a_decline_and_its_end(guard):
     assert (status.packet.verdict, guard.config) == ("regression_detected", V1)
     feed(guard, runs(200, 3, success=1))
     assert kinds(guard) == ["baseline", "detected", "recovered"]
+    assert guard.status().packet.failure_labels == []
 
 
 def test_a_decline_soon_after_a_promotion_takes_it_back(guard):
@@ -356,3 +357,10 @@ def test_a_comment_added_meanwhile_is_kept_and_holds_up_no_restore(guard):
     kept = sorted(path.read_text() for path in Path().glob("a.yaml*"))
     assert kept == ["prompt: 'no'\n# mine\n", "prompt: v1\n"]
     assert "edited" in guard.status().problem
+
+
+@pytest.mark.parametrize(("success", "config"), [(0, V1), (1, V2)])
+def test_a_canary_can_be_decided_by_thresholds(guard, success, config):
+    guard.configure(rule="thresholds")
+    status = trial(guard, 150, success=success, factor=0.5)
+    assert (status.candidate, guard.config) == (None, config)

@@ -18,8 +18,9 @@ from pawl.guard.keeper import Keeper, Listener, log, version_of
 from pawl.guard.packet import Packet
 from pawl.guard.proof import export
 from pawl.guard.recorder import Recorder
-from pawl.guard.review import ACTIONS, ROUTING, Reviewer
-from pawl.guard.rules import STREAK, Rule
+from pawl.guard.review import Reviewer
+from pawl.guard.routing import checked
+from pawl.guard.rules import Rule
 from pawl.guard.state import State
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace, outcome
@@ -56,7 +57,7 @@ class Guard:
         self.agent_id = store.agent
         self._store = store
         self._keeper = Keeper(store)
-        self._reviewer = Reviewer(self._keeper, {})
+        self._reviewer = Reviewer(self._keeper)
         self._rule = Rule()
         self._strategy: Strategy | None = None
         self._recorder = Recorder(self._keeper, self._reviewer, self._review)
@@ -71,14 +72,7 @@ class Guard:
         strategy: Strategy | None = None,
         on_decision: Listener | None = None,
     ) -> None:
-        for label, action in (routing or {}).items():
-            if label not in ROUTING or action not in ACTIONS:
-                raise UsageError(
-                    f"Routing takes one of {', '.join(ROUTING)} to one of {', '.join(ACTIONS)}."
-                )
-            if action == "strategy" and label != STREAK:
-                raise UsageError(f"Only {STREAK} can be routed to the strategy.")
-        self._reviewer.routing |= routing or {}
+        self._reviewer.routing |= checked(routing or {})
         self._rule = Rule(rule) if isinstance(rule, str) else rule or self._rule
         self._strategy = strategy or self._strategy
         self._keeper.listener = on_decision or self._keeper.listener

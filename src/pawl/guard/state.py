@@ -78,8 +78,10 @@ class State:
                     event["version"], *terms, began, ends, event["after"], event["rule"]
                 )
                 self.alarm, self.fates[event["version"]] = (), kind
-            case "detected" | "recovered":
-                self.alarm = tuple(event.get("labels", ()))
+            case "detected":
+                self.alarm = tuple(event["labels"])
+            case "recovered":
+                self.alarm, self.packet = (), None
             case "applied" | "restored":
                 self.applied = version
                 if not event.get("untouched"):

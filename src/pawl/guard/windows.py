@@ -3,7 +3,9 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import groupby
 
+from pawl.guard.rules import STREAK_LENGTH
 from pawl.guard.state import Canary
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace
@@ -71,14 +73,16 @@ class WatchWindow:
                 self._inherited = store.scored(before, 0, upto, REFERENCE, newest=True)
         self.key = version, since
         self._store = store
+        self._seen: int | None = None
         self._reference: list[Trace] = []
         self._recent: deque[Trace] = deque(maxlen=RECENT[-1])
 
-    def arms(self, *, reread: bool) -> Arms:
-        """`reread` takes in outcomes that have come for older runs."""
+    def reread(self) -> None:
+        """Takes in the outcomes that have come for older runs."""
+        self._recent.clear()
+
+    def arms(self) -> Arms:
         version, since = self.key
-        if reread:
-            self._recent.clear()
         after = self._recent[-1].number or 0 if self._recent else since
         self._recent.extend(self._store.scored(version, after, 1 << 62, RECENT[-1], newest=True))
         if len(self._inherited) >= LEAST_REFERENCE:
@@ -92,8 +96,14 @@ class WatchWindow:
         edge = reference[-1].number or 0 if reference else 0
         return reference, [trace for trace in recent if (trace.number or 0) > edge]
 
-    def latest(self, many: int) -> list[Trace]:
-        return list(self._recent)[-many:]
+    def has_new_streak(self) -> bool:
+        """At the first asking, only a streak that is still going on is new."""
+        runs = [list(run) for _, run in groupby(self._recent, lambda trace: trace.success)]
+        heeded = runs[-1:] if self._seen is None else runs
+        streaks = (run for run in heeded if not run[0].success and len(run) >= STREAK_LENGTH)
+        latest = max((run[STREAK_LENGTH - 1].number or 0 for run in streaks), default=0)
+        seen, self._seen = self._seen, self._recent[-1].number or 0 if self._recent else 0
+        return latest > (seen or 0)
 
 
 def draws(traces: Sequence[Trace]) -> int:
