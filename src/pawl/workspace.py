@@ -30,7 +30,6 @@ from pawl.core.events import Emit, Event, RunFinished, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.project import find_project, find_store
 from pawl.core.secrets import Secrets
-from pawl.core.text import one_line
 from pawl.db.sqlite import Database
 from pawl.guard.guard import Guard
 from pawl.guard.store import GuardStore, guarded_agents
@@ -250,7 +249,7 @@ class Workspace:
         if finished := run.finished:
             trace = Trace(
                 agent_id=OWN_AGENT,
-                task=one_line(run.instruction, 200),
+                task=f"run {finished.run_id}",  # Not its words, which go when the run is deleted.
                 success=run.success,
                 latency_ms=(finished.time - run.began) * 1000,
                 trace_id=finished.run_id,

@@ -94,15 +94,13 @@ def test_a_long_turn_is_one_hit_with_its_best_passage(memory):
 
 
 def test_the_speaker_and_the_date_in_a_question_count(memory):
-    lines = ["Ana: I went hiking in the hills.", "Bo: I went hiking in the hills."]
-    memory.ingest(
-        [
-            *talk(*lines, session="m", time="2023-05-08"),
-            *talk(*lines, session="j", time="2023-09-20"),
-        ]
-    )
-    assert memory.search("Where did Bo go hiking in May 2023?")[0].source_id == "m1"
-    assert memory.search("Where did ana go hiking on 19 September?")[0].source_id == "j0"
+    for month, time in (("m", "2023-05-08"), ("j", "2023-09-20")):
+        for name in ("Ana", "Bo"):
+            memory.ingest(
+                talk(f"{name}: I went hiking in the hills.", session=month + name, time=time)
+            )
+    assert memory.search("Where did Bo go hiking in May 2023?")[0].source_id == "mBo0"
+    assert memory.search("Where did ana go hiking on 19 September?")[0].source_id == "jAna0"
 
 
 def test_an_answer_is_found_by_the_question_before_it(memory):

@@ -9,7 +9,6 @@ from pawl.models.roles import MAIN
 
 @dataclass
 class RunSummary:
-    instruction: str = ""
     began: float = 0
     #: The route that last answered.
     route: str | None = None
@@ -23,7 +22,7 @@ class RunSummary:
                 self.began = event.time
                 self.verified = bool(event.settings["check"] or event.settings["artifacts"])
                 if isinstance(event, RunStarted):
-                    self.instruction, self.config_version = event.instruction, event.config_version
+                    self.config_version = event.config_version
             case ModelFinished() if event.role == MAIN:
                 self.route = event.route
             case RunFinished() if event.status != Status.CANCELLED:
