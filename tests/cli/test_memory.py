@@ -22,7 +22,7 @@ def test_a_note_is_saved_recalled_shown_and_forgotten():
     explained = pawl_command("recall", "When do we deploy?", "--explain")
     assert all(stage in explained.stdout for stage in ("ranking", "depth", "budget", "synthesis"))
     assert "keyword search" in explained.stderr
-    assert as_json("memory", "show", saved["id"][:5])[1]["text"] == saved["summary"]
+    assert as_json("memory", "show", saved["id"][:6])[1]["text"] == saved["summary"]
     assert as_json("memory", "forget", saved["id"])[0] == 0
     assert as_json("memory", "stats")[1]["memories"] == 0
     assert as_json("recall", "When do we deploy?")[1]["status"] == "no_memory"
@@ -38,6 +38,7 @@ def test_rejected_exits_with_1(command):
     "arguments",
     [
         ["memory", "show", "nothing"],
+        ["memory", "forget", "1"],
         ["memory", "import", "missing.md"],
         ["memory", "import", "."],
         ["recall", "x", "--arm", "leg"],

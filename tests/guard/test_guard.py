@@ -364,3 +364,24 @@ def test_a_canary_can_be_decided_by_thresholds(guard, success, config):
     guard.configure(rule="thresholds")
     status = trial(guard, 150, success=success, factor=0.5)
     assert (status.candidate, guard.config) == (None, config)
+
+
+FORKING = """
+import os, pawl
+workspace = pawl.open()
+guard = workspace.guard("agent")
+guard.baseline({})
+for _ in range(4):
+    if not os.fork():
+        for _ in range(300):
+            with guard.trace():
+                pass
+        os._exit(0)
+workspace.close()
+assert [os.wait()[1] for _ in range(4)] == [0] * 4
+"""
+
+
+def test_forked_workers_lose_no_trace(guard):
+    subprocess.run([sys.executable, "-c", FORKING], check=True)
+    assert len(guard.export("out").with_name("traces.jsonl").read_text().splitlines()) == 1200

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import apsw
 
@@ -37,6 +38,7 @@ class Database:
         self._patience = patience
         self.path = folder / FILE_NAME
         self._local = threading.local()
+        _in_use.add(self)
 
     def execute(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
         """Runs one statement, which commits at once unless a transaction is open."""
@@ -85,6 +87,13 @@ class Database:
         if connection := getattr(local, "connection", None):
             connection.close()
 
+    def let_go(self) -> None:
+        """Closes this thread's connection, if it is idle. The next statement opens another."""
+        connection = getattr(self._local, "connection", None)
+        if connection and not connection.in_transaction:
+            del self._local.connection
+            connection.close()
+
     def _connect(self) -> apsw.Connection:
         if not self.path.exists():
             self._create()
@@ -122,6 +131,16 @@ class Database:
             for migration in MIGRATIONS[self._version() :]:
                 self.execute(migration)
             self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _before_fork() -> None:
+    """A child would inherit a connection without its locks, and could corrupt the store."""
+    for database in list(_in_use):
+        database.let_go()
+
+
+_in_use: WeakSet[Database] = WeakSet()
+os.register_at_fork(before=_before_fork)
 
 
 def _switch_to_wal(connection: apsw.Connection) -> None:

@@ -16,6 +16,8 @@ Row = tuple[Any, ...]
 
 _PAGE = 2000
 _MAX_TRACES = 1000
+#: A turn's own id, such as 12, must not pass for the start of another memory's, and erase that.
+_LEAST_OF_AN_ID = 6
 _RECORD = "seq, id, kind, source_id, session, speaker, time, text"
 _TRANSITION = "tick, seq, change, other, time"
 
@@ -103,7 +105,9 @@ class MemoryStore:
     def find(self, memory_id: str) -> Record:
         """Takes an id, or the start of one."""
         start = well_formed(memory_id)
-        found = self._records("id >= ? AND id < ?", start, f"{start}g", limit=2) if start else []
+        if len(start) < _LEAST_OF_AN_ID:
+            raise UsageError(f"Give at least {_LEAST_OF_AN_ID} characters of a memory's id.")
+        found = self._records("id >= ? AND id < ?", start, f"{start}g", limit=2)
         if len(found) == 1:
             return found[0]
         if found:
