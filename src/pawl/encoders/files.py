@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,10 +64,11 @@ def _cached(name: str) -> ModelFiles | None:
 
 
 def _downloaded(name: str) -> ModelFiles | None:
-    """The weights come last, so a folder that has them is whole. The client shows the progress."""
+    """The weights come last, so a folder that has them is whole. A terminal shows the progress."""
     from huggingface_hub import hf_hub_download, list_repo_files
 
     offered = list_repo_files(name)
+    print(f"Downloading {name}. This happens once.", file=sys.stderr)
     weights = [file for file in _WEIGHTS if file in offered][:1]
     for file in [*(file for file in _SETTINGS if file in offered), *weights]:
         hf_hub_download(name, file)
