@@ -133,9 +133,7 @@ class RunLog:
             yield from (Event.from_dict(json.loads(data)) for _, data in rows)
 
     def _select(self, condition: str, *values: str, limit: int | None) -> Iterator[RunRecord]:
-        if not self._database.exists():
-            return
-        for run_id, project, instruction, started_at, status in self._database.execute(
+        for run_id, project, instruction, started_at, status in self._database.read(
             f"SELECT {_COLUMNS} FROM runs WHERE tenant = ? AND {condition} "
             "ORDER BY active_at DESC LIMIT ?",
             self._tenant,

@@ -12,6 +12,7 @@ from pawl.cli.options import AsJson
 from pawl.cli.output import complain, group, json_line, line, table
 from pawl.cli.progress import ProgressLine
 from pawl.core.errors import UsageError
+from pawl.core.recall import NO_ENCODER
 
 app = group("Measure pawl on labelled data.")
 
@@ -45,7 +46,7 @@ def memory(
         raise UsageError(f"--skip {skip} leaves no haystack.")
     policy = replace(resolve(Path.cwd(), {}).settings.memory.policy(), max_memories=None)
     arms: list[Any] = arm or ["keyword", "vector", "hybrid", "rerank"]
-    if policy.encoder == "none":
+    if policy.encoder == NO_ENCODER:
         arms = arm or ["keyword"]
     elif not arm and sum(len(haystack.queries) for haystack in haystacks) > _FEW_QUESTIONS:
         complain(f"The {arms.pop()} arm is slow, so it is left out. Ask for it with --arm.")

@@ -14,7 +14,7 @@ from pawl.cli.verdicts import show_packet, show_status
 from pawl.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from pawl.guard.guard import Guard
+    from pawl.guard.guard import Status
 
 app = group("Catch a bad change, roll it back, and prove it.")
 
@@ -62,7 +62,7 @@ def status(
     with pawl.open(store, project=project, tenant=tenant) as workspace:
         names = [agent] if agent else workspace.guarded_agents()
         for name in names:
-            _report(workspace.guard(name), as_json)
+            _report(workspace.guard(name).status(), as_json)
     if not names and not as_json:
         line("No agent is guarded yet.")
 
@@ -85,7 +85,7 @@ def seed(
     with pawl.open(store, project=project, tenant=tenant) as workspace:
         guard = workspace.guard(agent, adapter=FileAdapter(config) if in_place else None)
         guard.baseline(_config(config))
-        _report(guard, as_json)
+        _report(guard.status(), as_json)
 
 
 @app.command()
@@ -110,9 +110,10 @@ def propose(
         terms: dict[str, Any] = {"max_runs": max_runs, "max_days": max_days, "force": force}
         start = guard.propose_patch if patch else guard.propose
         version = start(_config(config), share, require_improved=improved, **terms)
-        if version not in (guard.status().candidate, guard.status().baseline):
+        found = guard.status()
+        if version not in (found.candidate, found.baseline):
             complain(f"Version {version} has been tried before. To try it again, pass --force.")
-        _report(guard, as_json, version=version)
+        _report(found, as_json, version=version)
 
 
 @app.command()
@@ -127,7 +128,7 @@ def promote(
     """Make the canary the baseline."""
     with pawl.open(store, project=project, tenant=tenant) as workspace:
         workspace.guard(agent).promote(force=force)
-        _report(workspace.guard(agent), as_json, strict=True)
+        _report(workspace.guard(agent).status(), as_json, strict=True)
 
 
 @app.command()
@@ -141,7 +142,7 @@ def rollback(
     """End the canary, or else take back the last promotion."""
     with pawl.open(store, project=project, tenant=tenant) as workspace:
         workspace.guard(agent).rollback()
-        _report(workspace.guard(agent), as_json, strict=True)
+        _report(workspace.guard(agent).status(), as_json, strict=True)
 
 
 @app.command()
@@ -234,8 +235,7 @@ def _config(given: str) -> dict[str, Any]:
     return parse_config(read_text(Path(given), 16_000_000), Path(given))
 
 
-def _report(guard: "Guard", as_json: bool, *, strict: bool = False, **more: str) -> None:
-    found = guard.status()
+def _report(found: "Status", as_json: bool, *, strict: bool = False, **more: str) -> None:
     if as_json:
         json_line(more | vars(found))
     else:

@@ -2,7 +2,7 @@
 
 import json
 
-from pawl.cli.output import complain, json_line, line, write
+from pawl.cli.output import complain, json_line, line, warn, write
 from pawl.core import events
 from pawl.core.status import Status
 from pawl.core.text import count, one_line
@@ -116,7 +116,7 @@ def _gist(event: events.ToolStarted) -> str:
 def _show_trouble(event: events.Event) -> None:
     match event:
         case events.Warned():
-            complain(f"Warning: {event.message}", "yellow")
+            warn([event.message])
         case events.ModelFailed(retry_in=float(seconds)):
             complain(f"{event.route}: {event.error} Trying again in {seconds:g} s.", "yellow")
         case events.ModelFailed():

@@ -49,13 +49,15 @@ class Database:
             fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
             raise StoreError(f"Cannot use the store {self.path}: {error}. {fix}") from error
 
+    def read(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
+        """`execute` for a query. A store that does not exist has no rows, and is not created."""
+        exists = hasattr(self._local, "connection") or os.path.lexists(self.path)
+        return self.execute(sql, *values) if exists else []
+
     def change(self, sql: str, *values: Value) -> int:
         """`execute`, giving the number of rows that it changed."""
         self.execute(sql, *values)
         return int(self._local.connection.changes())
-
-    def exists(self) -> bool:
-        return hasattr(self._local, "connection") or os.path.lexists(self.path)
 
     def open(self) -> None:
         """Creates the store, or brings it up to date, if that has not happened yet."""

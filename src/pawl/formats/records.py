@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,11 @@ def read_records(path: Path) -> Iterator[tuple[str, Any]]:
 def plain_keys(record: dict[str, Any]) -> dict[str, Any]:
     """`Created At`, `createdAt` and `created_at` all become `createdat`."""
     return {_plain(key): value for key, value in record.items()}
+
+
+def first_given(record: dict[str, Any], keys: Iterable[str]) -> Any:
+    """The value under the first of the keys that is neither null nor empty, or None."""
+    return next((record[key] for key in keys if record.get(key) not in (None, "")), None)
 
 
 @lru_cache(maxsize=1000)

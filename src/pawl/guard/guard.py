@@ -129,7 +129,7 @@ class Guard:
             if not state.baseline:
                 raise UsageError(f"{self.agent_id} has no baseline yet. Give it one first.")
             running = state.canary and state.canary.version
-            if version in (state.baseline, running) or (version in state.fates and not force):
+            if version in (state.baseline, running) or (version in state.tried and not force):
                 return version
             if running and not force:
                 raise UsageError(
@@ -205,7 +205,7 @@ class Guard:
 
     def record(self, trace: Trace) -> str:
         """Gives the trace's id. If the store fails, the trace waits here for a later call."""
-        return self._recorder.record(with_artifact_checked(trace) if trace.artifact_ref else trace)
+        return self._recorder.record(with_artifact_checked(trace))
 
     def flush(self) -> None:
         self._recorder.flush()
@@ -277,7 +277,7 @@ class Guard:
             case_id=run.case_id,
             unit=run.unit,
         )
-        self.record(with_artifact_checked(trace, slack=_CLOCK_SLACK) if run.artifact_ref else trace)
+        self._recorder.record(with_artifact_checked(trace, slack=_CLOCK_SLACK))
 
     def _review(self) -> None:
         if (packet := self._reviewer.review()) and self._strategy:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
-from pawl.formats.records import parse_records, plain_keys
+from pawl.formats.records import first_given, parse_records, plain_keys
 from pawl.formats.tables import has_decimal_comma, parse_table, to_number
 from pawl.formats.text import read_text
 from pawl.guard.trace import Trace, outcome
@@ -91,9 +91,9 @@ def _fields(place: str, row: Any) -> Json:
 
 
 def _trace(row: Json, file: _File) -> Trace:
-    fields: Json = {name: _first(row, keys) for name, keys in _NAMES.items()}
+    fields: Json = {name: first_given(row, keys) for name, keys in _NAMES.items()}
     fields = {name: str(value) for name, value in fields.items() if value is not None}
-    fields |= {name: _first(row, keys) for name, keys in _TIMES.items()}
+    fields |= {name: first_given(row, keys) for name, keys in _TIMES.items()}
     defaults: Json = {"agent_id": file.agent, "task": "", "config_version": file.version}
     if "reward" in row and "taskid" in row:  # tau-bench, where only a full reward is a success
         trial = file.version or f"trial-{row.get('trial', 0)}"
@@ -140,10 +140,6 @@ def _latency(row: Json, file: _File) -> float | None:
         raise ValueError(f"{columns[0][0]} has no unit. Give --latency-unit ms or s")
     comma = file.decimal_comma if isinstance(value, str) else False
     return to_number(value, decimal_comma=comma) * UNITS[unit]
-
-
-def _first(row: Json, keys: Iterable[str]) -> Any:
-    return next((row[key] for key in keys if row.get(key) not in (None, "")), None)
 
 
 def by_agent(traces: Iterable[Trace], agent: str | None) -> dict[str, list[Trace]]:

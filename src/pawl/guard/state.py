@@ -33,8 +33,8 @@ class State:
     promotion: tuple[str, float, int] | None = None
     #: The labels of a finding that stands. In a canary, it means that a person must decide.
     alarm: tuple[str, ...] = ()
-    #: Each version that has been proposed, or has been the baseline, and how that ended.
-    fates: dict[str, str] = field(default_factory=dict)
+    #: Each version that has been proposed, or has been the baseline.
+    tried: set[str] = field(default_factory=set)
     #: The adapter that was last named, and the version that it has in place.
     adapter: Json | None = None
     applied: str | None = None
@@ -69,7 +69,7 @@ class State:
         match kind:
             case "baseline":
                 self.baseline = self.applied = version
-                self.fates[event["version"]] = "baseline"
+                self.tried.add(event["version"])
             case "proposed":
                 began = to_seconds(event["time"])
                 terms = event["share"], event["needs_gain"], event["max_runs"]
@@ -77,7 +77,8 @@ class State:
                 self.canary = Canary(
                     event["version"], *terms, began, ends, event["after"], event["rule"]
                 )
-                self.alarm, self.fates[event["version"]] = (), kind
+                self.alarm = ()
+                self.tried.add(event["version"])
             case "detected":
                 self.alarm = tuple(event["labels"])
             case "recovered":
@@ -95,7 +96,7 @@ class State:
 
     def _end(self, event: Json) -> None:
         kind, canary = event["type"], self.canary
-        self.fates[event["version"]] = kind
+        self.tried.add(event["version"])
         self.canary, self.alarm = None, ()
         if kind == "promoted" and canary and self.baseline:
             self.promotion = self.baseline, to_seconds(event["time"]), event["after"]

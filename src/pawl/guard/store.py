@@ -37,8 +37,6 @@ class GuardStore:
 
     def add(self, trace: Trace) -> bool:
         """False if its id is known."""
-        fields = vars(trace)
-        details = {name: fields[name] for name in _DETAILS if fields[name]}
         added = self._database.change(
             _INSERT,
             self._tenant,
@@ -50,18 +48,17 @@ class GuardStore:
             trace.latency_ms,
             trace.began,
             trace.task,
-            json.dumps(details) if details else None,
+            _details(trace),
         )
         return added > 0
 
     def score(self, trace: Trace) -> bool:
         """Only the first outcome counts."""
-        details = {name: value for name in _DETAILS if (value := getattr(trace, name))}
         sql = (
             "UPDATE guard_traces SET success = ?4, latency_ms = ?5, details = ?6 "
             f"WHERE {_OURS} AND trace_id = ?3 AND success IS NULL RETURNING number"
         )
-        values = trace.trace_id, int(bool(trace.success)), trace.latency_ms, json.dumps(details)
+        values = trace.trace_id, int(bool(trace.success)), trace.latency_ms, _details(trace)
         return bool(self._execute(sql, *values))
 
     def find(self, trace_id: str) -> Trace | None:
@@ -147,16 +144,22 @@ class GuardStore:
         ]
 
     def _select(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
-        return self._execute(sql, *values) if self._database.exists() else []
+        return self._database.read(sql, self._tenant, self.agent, *values)
 
     def _execute(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
         """The first two parameters of every statement are the tenant and the agent."""
         return self._database.execute(sql, self._tenant, self.agent, *values)
 
 
+def _details(trace: Trace) -> str | None:
+    fields = vars(trace)
+    details = {name: fields[name] for name in _DETAILS if fields[name]}
+    return json.dumps(details) if details else None
+
+
 def guarded_agents(database: Database, tenant: str) -> list[str]:
     tables = (
         f"SELECT agent FROM {name} WHERE tenant = ?1" for name in ("guard_events", "guard_traces")
     )
-    rows = database.execute(" UNION ".join(tables), tenant) if database.exists() else []
+    rows = database.read(" UNION ".join(tables), tenant)
     return sorted(agent for (agent,) in rows)

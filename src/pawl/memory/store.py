@@ -206,7 +206,7 @@ class MemoryStore:
         self._execute(f"INSERT INTO {table} VALUES (?, {_marks(values)})", *values)
 
     def _select(self, sql: str, *values: Value) -> list[Row]:
-        return self._execute(sql, *values) if self._database.exists() else []
+        return self._database.read(sql, self._tenant, *values)
 
     def _execute(self, sql: str, *values: Value) -> list[Row]:
         """The first parameter of every statement is the tenant."""

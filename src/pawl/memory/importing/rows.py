@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
-from pawl.formats.records import plain_keys
+from pawl.formats.records import first_given, plain_keys
 from pawl.formats.times import to_seconds
 from pawl.memory.importing.chats import LISTS, from_tree, session_name, text_of
 from pawl.memory.records import TURN, Entry, State, Turn
@@ -50,7 +50,7 @@ def _conversation(records: Iterable[tuple[str, Any]], shared: Json, depth: int) 
             entries.append(_entry(fields, shared, place))
     turns = [at for at in own if entries[at].kind == TURN and entries[at].key is None]
     spoken = (entries[at].text for at in turns if entries[at].speaker != "system")
-    name = _label(_first(shared, _SESSION + _ID)) or session_name(spoken)
+    name = _label(first_given(shared, _SESSION + _ID)) or session_name(spoken)
     places: Counter[str] = Counter()
     for at in turns:
         entry = entries[at]
@@ -92,18 +92,20 @@ def _entry(fields: Json, shared: Json, place: str) -> Entry:
     if fields.keys().isdisjoint((*_TEXT, *_CALLS, "type")):
         known = ", ".join(list(fields)[:8]) or "nothing"
         raise UsageError(f'{place}: there is no "text" or "content". It has {known}.')
-    text = text_of(_first(fields, _TEXT), _first(fields, _CALLS))
-    speaker = _first(fields, _SPEAKER)
-    speaker = _label(_first(speaker, ("role", "name")) if isinstance(speaker, dict) else speaker)
+    text = text_of(first_given(fields, _TEXT), first_given(fields, _CALLS))
+    speaker = first_given(fields, _SPEAKER)
+    speaker = _label(
+        first_given(speaker, ("role", "name")) if isinstance(speaker, dict) else speaker
+    )
     kind = str(fields.get("kind") or "").strip().lower()
     is_turn = kind == TURN or (speaker is not None and not kind)
     state = str(fields.get("state") or "active").strip().lower()
     entry = Entry(
         text,
         TURN if is_turn else kind if is_note_kind(kind) else None,
-        _seconds(_first(fields, _TIME) or _first(shared, _TIME), place),
-        _label(_first(fields, _ID)) if is_turn else None,
-        _label(_first(fields, _SESSION)),
+        _seconds(first_given(fields, _TIME) or first_given(shared, _TIME), place),
+        _label(first_given(fields, _ID)) if is_turn else None,
+        _label(first_given(fields, _SESSION)),
         speaker,
         place,
         state=next((known for known in get_args(State) if known == state), "active"),
@@ -122,10 +124,6 @@ def _exported(entry: Entry, fields: Json) -> Entry:
         times_said=min(times, _MAX_REPEATS) if isinstance(times, int) else 1,
         said_at=_seconds(fields.get("saidat"), entry.place),
     )
-
-
-def _first(fields: Json, keys: Iterable[str]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) not in (None, "")), None)
 
 
 def _label(value: object) -> str | None:
