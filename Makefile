@@ -26,6 +26,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/guard.py
 	$(BIN)/python benchmarks/guard_cost.py
+	$(BIN)/python benchmarks/crew.py
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --compile-bytecode --python $(PYTHON)

@@ -62,6 +62,8 @@ class ScriptedServer:
         self.replies = []
         #: Replies to requests that offer no tools and ask for a summary.
         self.summaries = []
+        #: Replies once `replies` has run out. It is given the conversation, as a list of texts.
+        self.otherwise = lambda said: Fail(400, "The script has ended.")
         self.requests = []
         self.summary_requests = []
         self.headers = []
@@ -115,7 +117,8 @@ class ScriptedServer:
         else:
             self.requests.append(body)
             self.times.append(time.monotonic())
-            reply = self.replies.pop(0) if self.replies else Fail(400, "The script has ended.")
+            said = [_text(message) for message in body["messages"] if message["role"] != "system"]
+            reply = self.replies.pop(0) if self.replies else self.otherwise(said)
         reply = reply() if callable(reply) else reply
         if not isinstance(reply, Say):
             return reply

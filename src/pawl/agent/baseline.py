@@ -7,13 +7,14 @@ import json
 import os
 import stat
 import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
-from pawl.core.errors import StoreError, ToolError, UsageError
+from pawl.core.errors import StoreError, ToolError
+from pawl.core.patterns import path_matcher
 from pawl.sandbox.git import clean_blobs, run_git
 from pawl.sandbox.listing import ignored_paths, list_files, walk_files
 from pawl.tools.boundary import Boundary
@@ -56,7 +57,7 @@ class Baseline:
         self._boundary = boundary
         self._project = boundary.territory.project
         self._protect = protect
-        self._is_protected = _matcher(protect, self._project)
+        self._is_protected = path_matcher(protect, self._project)
         self._files: dict[str, tuple[Stamp, Source]] = {}
         self._artifacts: dict[str, list[list[int]]] = {}
         #: What git ignored at the start stays out, whatever becomes of .gitignore.
@@ -97,7 +98,7 @@ class Baseline:
             pattern
             for pattern in self._protect
             if not pattern.startswith("!")
-            and not any(map(_matcher([pattern], self._project), self._files))
+            and not any(map(path_matcher([pattern], self._project), self._files))
         ]
 
     def _adopt(self, names: Collection[str]) -> None:
@@ -198,24 +199,3 @@ class Baseline:
         below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
         found = [file.stat() for file in islice((top, *below), MAX_FILES) if os.path.isfile(file)]
         return [[file.st_ino, file.st_size, file.st_mtime_ns] for file in found]
-
-
-def _matcher(patterns: Sequence[str], project: Path) -> Callable[[str], bool]:
-    """Patterns are read as in .gitignore, and may also be whole paths or begin with `./`."""
-    if not patterns:
-        return lambda name: False
-    import pathspec
-
-    anchored = [_anchored(pattern, project) for pattern in patterns]
-    try:
-        return pathspec.GitIgnoreSpec.from_lines(anchored).match_file
-    except ValueError as error:
-        raise UsageError(f"A --protect pattern is not valid: {error}.") from error
-
-
-def _anchored(pattern: str, project: Path) -> str:
-    if pattern.startswith("/"):
-        for folder in reversed(Path(pattern).parents):
-            if os.path.realpath(folder) == str(project):
-                return f"/{Path(pattern).relative_to(folder)}"
-    return pattern[1:] if pattern.startswith("./") else pattern

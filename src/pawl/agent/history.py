@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pawl.core import events
 from pawl.core.budget import Budget
+from pawl.core.lane_events import LaneSpent
 from pawl.core.messages import Message, ToolCall, ToolMessage, UserMessage
 from pawl.core.text import one_line
 from pawl.models.roles import MAIN
@@ -69,6 +70,8 @@ class History:
                 self._replace_head(event.upto, [*kept, UserMessage(event.summary)])
             case events.ContextLimited():
                 self.limits[event.route] = event.limit
+            case LaneSpent():
+                self.budget.charge(event.usage, step=False)
             case events.RunResumed():
                 self.limits.clear()  # The server may have been given a larger window since.
 

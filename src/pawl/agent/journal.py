@@ -15,12 +15,14 @@ from pawl.core.text import well_formed
 E = TypeVar("E", bound=Event)
 
 
-class Journal:
+class Recorder:
+    """`fold` brings the view of the run up to date."""
+
     def __init__(
-        self, run_id: str, log: RunLog, history: History, secrets: Secrets, listener: Emit
+        self, run_id: str, log: RunLog, fold: Emit, secrets: Secrets, listener: Emit
     ) -> None:
         self.run_id = run_id
-        self.history = history
+        self._fold = fold
         self.seq = 0
         self._log = log
         self._secrets = secrets
@@ -29,9 +31,6 @@ class Journal:
 
     def emit(self, event: Event) -> None:
         self.record(event)
-
-    def say(self, kind: str, text: str) -> None:
-        self.record(MessageAdded(kind=kind, text=text))
 
     def record(self, event: E) -> E:
         """Returns the event as it was stored.
@@ -54,15 +53,15 @@ class Journal:
             private = cast(E, Event.from_dict(_cleaned(data, self._mask_known)))
         self._log.append(stored)
         self.seq += 1
-        self.history.apply(private)
+        self._fold(private)
         self._listener(public)
         return public
 
     def replay(self, also: Emit) -> None:
-        """Brings the history to where the stored run stopped."""
+        """Brings the view to where the stored run stopped."""
         for event in self._log.events(self.run_id):
             self.seq = event.seq
-            self.history.apply(event)
+            self._fold(event)
             also(event)
 
     def _stream(self, text: str, now: float) -> None:
@@ -74,6 +73,19 @@ class Journal:
 
     def _mask_known(self, text: str) -> str:
         return self._secrets.mask_known(well_formed(text))
+
+
+class Journal(Recorder):
+    """An agent's recorder, whose view is the model's context."""
+
+    def __init__(
+        self, run_id: str, log: RunLog, history: History, secrets: Secrets, listener: Emit
+    ) -> None:
+        super().__init__(run_id, log, history.apply, secrets, listener)
+        self.history = history
+
+    def say(self, kind: str, text: str) -> None:
+        self.record(MessageAdded(kind=kind, text=text))
 
 
 def _cleaned(data: Json, clean: Callable[[str], str]) -> Json:

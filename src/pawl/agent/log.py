@@ -1,4 +1,4 @@
-"""One tenant's stored runs."""
+"""One tenant's stored runs, or its crews: those are logs of events too."""
 
 import json
 import os
@@ -9,13 +9,16 @@ from typing import cast
 
 from pawl.agent.folder import RunFolder
 from pawl.core.errors import UsageError
-from pawl.core.events import Event, RunFinished, RunResumed, RunStarted
+from pawl.core.events import Event, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.text import well_formed
 from pawl.db.sqlite import Database
 
 LAST = "last"
 
+RUN, CREW = "run", "crew"
+
+_LISTED_BY = {RUN: "pawl runs list", CREW: "pawl crew list"}
 _PAGE = 200
 _COLUMNS = "id, project, instruction, started_at, status"
 
@@ -32,28 +35,43 @@ class RunRecord:
 
 
 class RunLog:
-    def __init__(self, database: Database, tenant: str, project: Path) -> None:
+    """What is appended here belongs to the `parent`, if there is one, and is deleted with it."""
+
+    def __init__(
+        self,
+        database: Database,
+        tenant: str,
+        project: Path,
+        kind: str = RUN,
+        parent: str | None = None,
+    ) -> None:
+        self._kind = kind
+        self._parent = parent
+        self._turning_points = [f"{kind}.{turn}" for turn in ("started", "resumed", "finished")]
         self._database = database
         self._tenant = tenant
         self._project = well_formed(str(project))
 
     def list(self, limit: int | None = None) -> list[RunRecord]:
-        """The latest first."""
-        return [*self._select("1", limit=limit)]
+        """The latest first, without the runs that are part of another."""
+        return [*self._select("parent IS NULL", limit=limit)]
 
     def find(self, run_id: str) -> RunRecord:
         """Takes an id, the start of one, or `last` for the latest run in this project."""
         if run_id == LAST:
-            found = [*self._select("project = ?", self._project, limit=1)]
+            found = [*self._select("project = ? AND parent IS NULL", self._project, limit=1)]
         else:
             start = well_formed(run_id)
-            found = [*self._select("?2 != '' AND instr(id, ?2) = 1", start, limit=2)]
+            found = [*self._select("?3 != '' AND instr(id, ?3) = 1", start, limit=2)]
         if len(found) == 1:
             return found[0]
+        kind = self._kind
         if found:
-            raise UsageError(f"More than one run begins with {run_id!r}. Give more of the id.")
-        lacking = "No run has been made in this project" if run_id == LAST else f"No run {run_id!r}"
-        raise UsageError(f"{lacking}. `pawl runs list` shows the runs in the store.")
+            raise UsageError(f"More than one {kind} begins with {run_id!r}. Give more of the id.")
+        lacking = "has been made in this project" if run_id == LAST else repr(run_id)
+        raise UsageError(
+            f"No {kind} {lacking}. `{_LISTED_BY[kind]}` shows the {kind}s in the store."
+        )
 
     def events(self, run_id: str) -> Iterator[Event]:
         return self._events(self.find(run_id).run_id)
@@ -61,12 +79,8 @@ class RunLog:
     def delete(self, run_id: str) -> str:
         """Erases a run that is not alive, and returns its whole id."""
         run_id = self.find(run_id).run_id
-        with self.folder(run_id) as folder:
-            with self._database.transaction():
-                for rows in ("run_events WHERE run_id", "runs WHERE id"):
-                    sql = f"DELETE FROM {rows} = ? AND tenant = ?"
-                    self._database.execute(sql, run_id, self._tenant)
-            folder.remove()
+        with self.folder(run_id):
+            self._erase(run_id)
         self._database.erase_deleted()
         return run_id
 
@@ -95,6 +109,10 @@ class RunLog:
         )
         return Event.from_dict(json.loads(rows[0][0])) if rows else None
 
+    def length(self, run_id: str) -> int:
+        sql = "SELECT count(*) FROM run_events WHERE tenant = ? AND run_id = ?"
+        return int(self._database.execute(sql, self._tenant, run_id)[0][0])
+
     def settings(self, run_id: str) -> Json:
         """What the run was last started or resumed with."""
         return cast(RunStarted, self.latest(run_id, RunStarted, RunResumed)).settings
@@ -105,20 +123,31 @@ class RunLog:
         key = self._tenant, data["run_id"]
         insert = "INSERT INTO run_events VALUES (?, ?, ?, ?, ?)"
         row = (*key, data["seq"], data["type"], json.dumps(data))
-        if data["type"] not in (RunStarted.type, RunResumed.type, RunFinished.type):
+        if data["type"] not in self._turning_points:
             execute(insert, *row)
             return
         with self._database.transaction():
             execute(insert, *row)
             execute(
-                "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6) ON CONFLICT (tenant, id) "
-                "DO UPDATE SET active_at = ?5, status = ?6",
+                "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7, ?8) "
+                "ON CONFLICT (tenant, id) DO UPDATE SET active_at = ?5, status = ?6",
                 *key,
                 self._project,
                 data.get("instruction", ""),
                 data["time"],
                 data.get("status"),
+                self._kind,
+                self._parent,
             )
+
+    def _erase(self, run_id: str) -> None:
+        execute, key = self._database.execute, (self._tenant, run_id)
+        for (child,) in execute("SELECT id FROM runs WHERE tenant = ? AND parent = ?", *key):
+            self._erase(child)
+        with self._database.transaction():
+            execute("DELETE FROM run_events WHERE tenant = ? AND run_id = ?", *key)
+            execute("DELETE FROM runs WHERE tenant = ? AND id = ?", *key)
+        self.folder(run_id).remove()
 
     def _events(self, run_id: str) -> Iterator[Event]:
         seq = 0
@@ -134,9 +163,10 @@ class RunLog:
 
     def _select(self, condition: str, *values: str, limit: int | None) -> Iterator[RunRecord]:
         for run_id, project, instruction, started_at, status in self._database.read(
-            f"SELECT {_COLUMNS} FROM runs WHERE tenant = ? AND {condition} "
+            f"SELECT {_COLUMNS} FROM runs WHERE tenant = ? AND kind = ? AND {condition} "
             "ORDER BY active_at DESC LIMIT ?",
             self._tenant,
+            self._kind,
             *values,
             -1 if limit is None else limit,
         ):

@@ -49,10 +49,13 @@ class Loop:
 
     async def _ask(self) -> Reply:
         while True:
-            self.journal.history.budget.check_step(self.compactor.least_prompt())
+            budget = self.journal.history.budget
+            budget.check_step(self.compactor.least_prompt())
             request = await self.compactor.request()
+            prompt = self.models.quote(MAIN, self.compactor.least_prompt(), budget)
             try:
-                answer = await self.models.ask(MAIN, request, self.journal.emit)
+                with budget.reserve(prompt):
+                    answer = await self.models.ask(MAIN, request, self.journal.emit)
             except ModelError as error:
                 if error.kind != "overflow":
                     raise Stop("model_error", str(error)) from error

@@ -1,7 +1,7 @@
 """A run from its beginning, or from where it stopped, to its last event."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -50,6 +50,8 @@ class Extras:
     warnings: Sequence[str] = ()
     #: Gives what is known that bears on an instruction, in up to so many characters.
     background: Callable[[str, int], str] | None = None
+    #: The names of the tools to offer, if not all.
+    only: Collection[str] | None = None
 
 
 class Run:
@@ -78,6 +80,7 @@ class Run:
         compactor = Compactor(journal, models, task.context_limit, strategy.progress)
         room = compactor.room
         tools = [*bench.tools(room), *extras.tools]
+        tools = [tool for tool in tools if extras.only is None or tool.name in extras.only]
         toolbox = Toolbox(tools, extras.middleware, context, extras.approve or decline, room)
         compactor.tools = toolbox.schemas if strategy.native else ()
         completion = Completion(

@@ -38,9 +38,10 @@ async def summarise(
     record = _fit(list(_entries(messages)), window * _RECORD_SHARE)
     system = _SYSTEM.format(words=max(length // _CHARACTERS_PER_WORD, 20))
     request = Request(system, [UserMessage(record)])
-    journal.history.budget.check_spend(request.tokens // 2)
+    budget = journal.history.budget
     try:
-        answer = await models.ask(SUMMARY, request, journal.emit, optional=True)
+        with budget.reserve(models.quote(SUMMARY, request.tokens // 2, budget)):
+            answer = await models.ask(SUMMARY, request, journal.emit, optional=True)
     except ModelError:
         return Summary(digest(messages, length), by_model=False)
     journal.emit(replace(answer, opaque={}))

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from pawl.cli import demo, doctor, evals, guard, mcp, memory, plan, run, runs, trust
+from pawl.cli import crew, demo, doctor, evals, guard, mcp, memory, plan, run, runs, trust
+from pawl.cli.options import SeveralValues
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
 
@@ -19,7 +20,8 @@ app.command()(memory.remember)
 app.command()(memory.recall)
 app.add_typer(memory.app, name="memory")
 app.command()(mcp.mcp)
-app.command(cls=plan.SeveralValues)(plan.plan)
+app.command(cls=SeveralValues)(plan.plan)
+app.add_typer(crew.app, name="crew")
 app.add_typer(guard.app, name="guard")
 app.add_typer(evals.app, name="eval")
 app.command()(demo.demo)
@@ -52,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def worker_pattern() -> None:
     selector = group("pawl's planner alone, with its plan as JSON.")
     selector.callback()(_options)
-    selector.command("select", cls=plan.SeveralValues)(plan.select)
+    selector.command("select", cls=SeveralValues)(plan.select)
     _start(selector, "worker-pattern", None)
 
 

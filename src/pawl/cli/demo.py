@@ -5,9 +5,13 @@ import shlex
 import sys
 import tempfile
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
 
 from pawl.cli.options import AsJson, BaseUrl, Model, Sandbox
 from pawl.cli.output import complain
+from pawl.core.errors import UsageError
 
 _FILES = {
     "leap.py": """\
@@ -33,9 +37,22 @@ class LeapYears(unittest.TestCase):
 
 
 def demo(
-    model: Model = None, base_url: BaseUrl = None, sandbox: Sandbox = None, as_json: AsJson = False
+    what: Annotated[
+        str, Argument(metavar="[run|crew]", help="`crew` shows parallel lanes.")
+    ] = "run",
+    model: Model = None,
+    base_url: BaseUrl = None,
+    sandbox: Sandbox = None,
+    as_json: AsJson = False,
 ) -> None:
     """Repair a failing test in a temporary project. It needs no key: a script plays the model."""
+    if what == "crew" and not (model or base_url):
+        from pawl.cli.crew_demo import crew_demo
+
+        crew_demo(sandbox, as_json=as_json)
+        return
+    if what != "run":
+        raise UsageError("The demos are `run`, and `crew`, which takes no model.")
     from pawl.cli.watch import watch
     from pawl.sandbox.confinement import sandbox_problem
     from pawl.workspace import Workspace
@@ -69,12 +86,13 @@ def demo(
             )
 
 
+def call(text: str, name: str, **arguments: str) -> dict[str, object]:
+    """A scripted reply with one tool call."""
+    return {"text": text, "tool_calls": [{"name": name, "arguments": arguments}]}
+
+
 def _script(check: str) -> list[dict[str, object]]:
     """The first fix is wrong, to show what becomes of a false claim."""
-
-    def call(text: str, name: str, **arguments: str) -> dict[str, object]:
-        return {"text": text, "tool_calls": [{"name": name, "arguments": arguments}]}
-
     rule, hasty, right = "year % 4 == 0", "year % 100 != 0", "(year % 100 != 0 or year % 400 == 0)"
     return [
         call("First I will see what fails.", "run_command", command=check),

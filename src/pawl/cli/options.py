@@ -1,8 +1,22 @@
 """The options that several commands share."""
 
-from typing import Annotated
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
+
+from pawl.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from pawl.workspace import Workspace
+
+_LISTS = ("--scope", "--dependency", "--generated")
 
 Project = Annotated[
     str | None,
@@ -23,3 +37,143 @@ BaseUrl = Annotated[
 Sandbox = Annotated[
     str | None, Option(metavar="auto|bubblewrap|none", help="Where commands run. Default: auto.")
 ]
+
+
+@dataclass(frozen=True)
+class Place:
+    project: Project = None
+    store: Store = None
+    tenant: Tenant = None
+
+    def open(self) -> "Workspace":
+        from pawl.workspace import Workspace
+
+        return Workspace(self.store, self.project, self.tenant)
+
+
+@dataclass(frozen=True)
+class AgentOptions:
+    model: Model = None
+    base_url: BaseUrl = None
+    strategy: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="tools (default), react, batch, epe, hierarchical or combined."
+        ),
+    ] = None
+    check: Annotated[
+        list[str] | None,
+        Option(metavar="COMMAND", help="Must succeed before the run counts as done."),
+    ] = None
+    check_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="How long the check may take. Default: 600.")
+    ] = None
+    artifact: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Must be written by this run. Repeatable.")
+    ] = None
+    protect: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Must not be changed. Repeatable.")
+    ] = None
+    yes: Annotated[bool, Option("--yes", "-y", help="Approve writes and commands.")] = False
+    read_only: Annotated[bool, Option("--read-only", help="Let no file be changed.")] = False
+    network: Annotated[bool, Option("--network", help="Let commands use the network.")] = False
+    sandbox: Sandbox = None
+    max_steps: Annotated[
+        int | None, Option(metavar="N", help="The most replies of the model. Default: 500.")
+    ] = None
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", help="The most tokens, input plus output.")
+    ] = None
+    max_cost: Annotated[float | None, Option(metavar="USD", help="The most dollars.")] = None
+    max_time: Annotated[
+        float | None, Option("--max-time", "--timeout", metavar="SECONDS", help="The most time.")
+    ] = None
+    context_limit: Annotated[
+        int | None, Option(metavar="TOKENS", help="The size of the model's context.")
+    ] = None
+    max_depth: Annotated[
+        int | None, Option(metavar="N", help="How deep agents may delegate. Default: 2.")
+    ] = None
+    max_parallel_lanes: Annotated[
+        int | None, Option(metavar="N", help="The most lanes at work at once.")
+    ] = None
+    lane_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="The most time for a lane. Default: 3600.")
+    ] = None
+    stall_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="The most silence in a lane. Default: 900.")
+    ] = None
+    no_memory: Annotated[bool, Option("--no-memory", help="Run without memory.")] = False
+
+    def settings(self, project: Path) -> dict[str, Any]:
+        """Those that were given."""
+        given = asdict(self)
+        given |= {
+            "check": _only_check(self.check),
+            "artifacts": given.pop("artifact") or None,
+            "protect": _as_typed_here(self.protect or [], project) or None,
+        }
+        given = {
+            name: value for name, value in given.items() if value is not None and value is not False
+        }
+        return given | {"memory": False} if given.pop("no_memory", False) else given
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """Makes a command take the fields of each dataclass in its signature as options."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
+    }
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name, one in own.items()
+        for parameter in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [one]
+        )
+    ]
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
+
+
+class SeveralValues(TyperCommand):
+    """Lets `--scope a b` stand for `--scope a --scope b`, once the argument has been given."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or args[0].startswith("-"):
+            return super().parse_args(ctx, args)
+        spread: list[str] = []
+        for word in args:
+            if len(spread) > 2 and spread[-2] in _LISTS and not word.startswith("-"):
+                spread.append(spread[-2])
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
+def _only_check(checks: list[str] | None) -> str | None:
+    if checks and len(checks) > 1:
+        raise UsageError("Give --check once. Join several commands with &&.")
+    return checks[0] if checks else None
+
+
+def _as_typed_here(patterns: list[str], project: Path) -> list[str]:
+    """A path that is typed in a subfolder protects what it names there, and in the project."""
+    if not patterns or project not in Path.cwd().parents:
+        return patterns
+    meant = []
+    for pattern in patterns:
+        first, slash, _ = pattern.removeprefix("./").partition("/")
+        here = (slash or pattern.startswith("./")) and first and os.path.lexists(first)
+        if here:
+            meant.append(f"./{os.path.relpath(pattern, project)}")
+        if not here or (first != ".." and os.path.lexists(project / first)):
+            meant.append(pattern)
+    return meant

@@ -58,11 +58,14 @@ def _send(text: str, stream: TextIO) -> None:
 
 def table(rows: Sequence[Sequence[object]]) -> None:
     """The first row is the heading."""
+    for number, text in enumerate(aligned(rows)):
+        line(text, None if number else "bold")
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for number, row in enumerate(cells):
-        text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        line(text.rstrip(), None if number else "bold")
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -4,26 +4,9 @@ from functools import wraps
 from typing import Annotated, Any
 
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 from pawl.cli.options import AsJson
 from pawl.cli.output import json_line, line, table
-
-_LISTS = ("--scope", "--dependency")
-
-
-class SeveralValues(TyperCommand):
-    """Lets `--scope a b` stand for `--scope a --scope b`, once the objective has been given."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if not args or args[0].startswith("-"):
-            return super().parse_args(ctx, args)
-        spread: list[str] = []
-        for word in args:
-            if len(spread) > 2 and spread[-2] in _LISTS and not word.startswith("-"):
-                spread.append(spread[-2])
-            spread.append(word)
-        return super().parse_args(ctx, spread)
 
 
 def plan(
@@ -96,3 +79,4 @@ def _show(made: dict[str, Any]) -> None:
     for lane in made["lanes"]:
         if alone or not lane["owns"]:
             line(f"{lane['role']}: {lane['purpose']}")
+    line(f"\nTo run it:\n  {made['runtime_mapping']['command']}")

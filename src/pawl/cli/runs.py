@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,6 +10,9 @@ import pawl
 from pawl.cli.options import AsJson, Project, Store, Tenant
 from pawl.cli.output import group, json_line, line
 from pawl.core.text import one_line
+
+if TYPE_CHECKING:
+    from pawl.agent.log import RunRecord
 
 app = group("List, show and delete stored runs.")
 
@@ -27,6 +30,10 @@ def list_runs(
     """List the runs, the latest first."""
     with pawl.open(store, project=project, tenant=tenant) as workspace:
         records = workspace.runs.list(limit)
+    show_records(records, "runs", as_json=as_json)
+
+
+def show_records(records: "list[RunRecord]", noun: str, *, as_json: bool) -> None:
     for record in records:
         if as_json:
             json_line(asdict(record))
@@ -34,7 +41,7 @@ def list_runs(
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.started_at))
             line(f"{record.run_id}  {when}  {record.status:11}  {one_line(record.instruction, 60)}")
     if not records and not as_json:
-        line("There are no runs yet.")
+        line(f"There are no {noun} yet.")
 
 
 @app.command()

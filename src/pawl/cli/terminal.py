@@ -4,6 +4,7 @@ import json
 
 from pawl.cli.output import complain, json_line, line, warn, write
 from pawl.core import events
+from pawl.core.lane_events import LaneFinished, LaneStarted
 from pawl.core.status import Status
 from pawl.core.text import count, one_line
 from pawl.core.usage import Usage
@@ -63,6 +64,10 @@ class Terminal:
             case events.MessageAdded():
                 first = one_line(event.text.partition("\n")[0], _WIDTH)
                 return f"pawl: {event.text if self._whole else first}"
+            case LaneStarted():
+                return f"  {event.lane} started: {one_line(event.contract['goal'], _WIDTH)}"
+            case LaneFinished():
+                return f"  {event.lane} {event.status} ({event.stop_reason})"
             case events.ContextPruned():
                 return "pawl: Old tool output was pruned from the context."
             case events.ContextSummarised():

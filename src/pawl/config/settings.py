@@ -105,6 +105,11 @@ class Settings(_Table, frozen=True):
     max_time: Seconds | None = None
     context_limit: Tokens | None = None
 
+    max_depth: Annotated[int, Field(ge=0, le=10)] = 2
+    max_parallel_lanes: Tokens | None = None
+    lane_timeout: Seconds = 3600
+    stall_timeout: Seconds = 900
+
     def chain(self, role: str) -> tuple[str, ...]:
         """A role's models, in order. `model` takes the place of the first for `main`."""
         listed = next((names for name, names in self.roles.items() if name == role), ())

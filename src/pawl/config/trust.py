@@ -18,6 +18,7 @@ from pawl.models.route import REPLAY
 _HARMLESS = {
     *("strategy", "artifacts", "protect", "check_timeout", "context_limit"),
     *("max_steps", "max_tokens", "max_cost", "max_time"),
+    *("max_depth", "max_parallel_lanes", "lane_timeout", "stall_timeout"),
 }
 _STRICT = {"read_only": True, "yes": False, "network": False, "sandbox": "bubblewrap"}
 

@@ -119,4 +119,9 @@ MIGRATIONS = [
         PRIMARY KEY (tenant, agent, version)
     );
     """,
+    """
+    ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'run';
+    ALTER TABLE runs ADD COLUMN parent TEXT;
+    CREATE INDEX runs_by_parent ON runs (tenant, parent);
+    """,
 ]

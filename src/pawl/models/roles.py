@@ -5,11 +5,14 @@ import random
 import time
 from collections.abc import Mapping, Sequence
 
+from pawl.core.budget import Budget
 from pawl.core.events import Emit, ModelFailed, ModelFinished, ModelStarted, TextDelta, Warned
 from pawl.core.text import well_formed
+from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Model, Request
 from pawl.models.failures import ModelError
 from pawl.models.metering import meter, seems_cut
+from pawl.models.prices import cost_of
 from pawl.models.replay import ReplayModel
 from pawl.models.route import REPLAY, Route
 from pawl.models.thinking import ThinkingFilter, without_thinking
@@ -45,6 +48,13 @@ class Models:
         now = time.monotonic()
         routes = self._roles.get(role) or self._roles[MAIN]
         return sorted(routes, key=lambda route: self._resting.get(route.name, 0) > now)
+
+    def quote(self, role: str, tokens: int, budget: Budget) -> Usage:
+        """A prompt of this size. Pricing is slow, so it is done only if the budget has a use."""
+        priced = budget.max_cost is not None
+        return Usage(
+            tokens, cost_usd=cost_of(self.chain(role)[0], Usage(tokens)) if priced else None
+        )
 
     async def ask(
         self, role: str, request: Request, emit: Emit, *, optional: bool = False

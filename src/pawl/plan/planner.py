@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 
 from pawl.core.messages import Json
 from pawl.plan import hints
+from pawl.plan.preview import command_for
 from pawl.plan.request import Request
 from pawl.plan.schedule import in_order, in_waves
 from pawl.plan.scopes import WHOLE_PROJECT, any_overlap
@@ -90,6 +91,7 @@ def make_plan(request: Request) -> Json:
             "integrator_per_wave": each_wave and pattern in (SWARM, PHASED),
             "continuation": request.durable,
             "persistent_workers": request.persistent_workers,
+            "command": command_for(request),
         },
         "request": asdict(request),
     }

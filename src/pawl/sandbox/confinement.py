@@ -46,7 +46,10 @@ def sandbox_problem(project: Path) -> str | None:
 
 
 class Confinement:
-    """`scratch` holds the sandbox's own /tmp and home folder."""
+    """`scratch` holds the sandbox's own /tmp and home folder.
+
+    A `guest` in a linked worktree can commit there, but move no branch and touch no other index.
+    """
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class Confinement:
         writable: Sequence[Path],
         read_only: bool,
         network: bool,
+        guest: bool = False,
     ) -> None:
         self.network = network
         self._territory = territory
@@ -66,7 +70,9 @@ class Confinement:
         own = [territory.project, *writable]
         if repository := territory.repository:
             # As a mount point, the git directory cannot be renamed to make way for another.
-            own += [repository.common_dir, repository.git_dir]
+            shared = repository.common_dir
+            own += [shared / "objects" if guest else shared, repository.git_dir]
+            readable = [*readable, shared]
         self._writable = [] if read_only else own
         self._readable = _outermost([*readable, *(own if read_only else [])], self._writable)
         self._absent = [
@@ -110,8 +116,9 @@ class Confinement:
         visible = [*SYSTEM, *self._readable, *self._writable]
         for path in self._territory.guarded:
             if _within(path, visible) and os.path.exists(path) and absolute(path) == path:
-                mounts += self._pins(path)
-                mounts.append((path, ["--ro-bind", str(self._without_secrets(path))]))
+                source = self._without_secrets(path)
+                if source != path or _within(path, self._writable):
+                    mounts += [*self._pins(path), (path, ["--ro-bind", str(source)])]
         for path in self._territory.hidden:
             if _within(path, visible) and os.path.exists(path):
                 mounts += self._pins(path)
@@ -132,9 +139,12 @@ class Confinement:
 
     def _without_secrets(self, path: Path) -> Path:
         """The file itself, or a masked copy: git's config often has a token in a remote's URL."""
-        if not path.is_file() or path.stat().st_size > _MAX_CONFIG_BYTES:
+        try:
+            if not path.is_file() or path.stat().st_size > _MAX_CONFIG_BYTES:
+                return path
+            text = os.fsdecode(path.read_bytes())
+        except FileNotFoundError:  # It was another lane's, and has gone with its worktree.
             return path
-        text = os.fsdecode(path.read_bytes())
         if (masked := self._secrets.mask(text)) == text:
             return path
         descriptor, copy = tempfile.mkstemp(dir=self._scratch)

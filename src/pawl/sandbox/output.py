@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +12,14 @@ MAX_SPILL_BYTES = 200_000_000
 
 
 class Output:
-    def __init__(self, limit: int, folder: Path, secrets: Iterable[str]) -> None:
+    def __init__(
+        self,
+        limit: int,
+        folder: Path,
+        secrets: Iterable[str],
+        on_output: Callable[[bytes], None] | None = None,
+    ) -> None:
+        self._on_output = on_output
         self._limit = limit
         self._folder = folder
         self._secrets = [os.fsencode(secret) for secret in secrets]
@@ -23,6 +30,8 @@ class Output:
         self._file: BinaryIO | None = None
 
     def add(self, chunk: bytes) -> None:
+        if self._on_output:
+            self._on_output(chunk)
         data = self._held + chunk
         for secret in self._secrets:
             data = data.replace(secret, MASK.encode())
@@ -43,6 +52,8 @@ class Output:
             where = f"The whole output is in {self._path}"
         elif self._saved:
             where = f"The first {self._saved:,} bytes are in {self._path}"
+        elif self._on_output:
+            where = "The log has them"
         else:
             where = "They could not be saved"
         return (
@@ -53,7 +64,7 @@ class Output:
 
     def _keep(self, data: bytes) -> None:
         before, self._size = self._size, self._size + len(data)
-        if self._size > self._limit:
+        if self._size > self._limit and not self._on_output:
             self._spill(self._head + data if before <= self._limit else data)
         if before < self._limit:
             self._head += data[: self._limit - before]

@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,12 +78,21 @@ class Shell:
         self._pipes: dict[int, Output | None] = {}
 
     async def run(
-        self, command: str, *, timeout: float, limit: int, network: bool = False
+        self,
+        command: str,
+        *,
+        timeout: float,
+        limit: int,
+        network: bool = False,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> Outcome:
-        """Returns when the shell exits, with about `limit` bytes of the output."""
+        """Returns when the shell exits, with about `limit` bytes of the output.
+
+        With `on_output`, the whole of it goes there, unmasked, and not to a file.
+        """
         loop = asyncio.get_running_loop()
         control = await self._supervisor(network)
-        output = Output(limit, self._output_folder, self._secrets.values)
+        output = Output(limit, self._output_folder, self._secrets.values, on_output)
         channel, their_channel = socket.socketpair()
         pipe, their_pipe = os.pipe()
         os.set_blocking(pipe, False)

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pawl.core.secrets import Secrets
@@ -31,6 +31,9 @@ class Access:
     programs: tuple[Path, ...] = ()
     #: Variables that commands get though they look like secrets.
     pass_env: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    #: True in a lane's worktree, whose repository is someone else's.
+    guest: bool = False
 
 
 class Workbench:
@@ -48,6 +51,7 @@ class Workbench:
         self.territory = survey(project, store, output)
         self.boundary = Boundary(self.territory)
         environment = self.territory.git_identity | secrets.child_environment(access.pass_env)
+        environment |= access.environment
         environment["PATH"] = _search_path(project, environment)
         confinement = self._confine(environment["PATH"]) if access.sandboxed else None
         self.shell = Shell(project, environment, secrets, output, confinement)
@@ -75,6 +79,7 @@ class Workbench:
             writable=access.writable,
             read_only=access.read_only,
             network=access.network,
+            guest=access.guest,
         )
 
 

@@ -1,4 +1,4 @@
-"""A project, its store and a tenant. This is the one place where the parts are wired together."""
+"""A project, its store and a tenant."""
 
 import asyncio
 import inspect
@@ -6,30 +6,23 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from pawl.agent.check import named_programs
 from pawl.agent.folder import RunFolder
 from pawl.agent.guarded import RunSummary
-from pawl.agent.history import History
-from pawl.agent.journal import Journal
 from pawl.agent.log import RunLog
-from pawl.agent.run import Extras, Run
-from pawl.agent.task import Task
-from pawl.config.rights import rights_for
-from pawl.config.routes import route, routes_for
+from pawl.agent.run import Extras
+from pawl.config.routes import route
 from pawl.config.settings import Settings
 from pawl.config.sources import Resolved, checked_options, overridden, resolve, vet_guarded
-from pawl.core.budget import Budget
-from pawl.core.context import RunContext, checked_name
+from pawl.core.context import checked_name
 from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, RunFinished, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.project import find_project, find_store
-from pawl.core.secrets import Secrets
 from pawl.db.sqlite import Database
 from pawl.guard.guard import Guard
 from pawl.guard.store import GuardStore, guarded_agents
@@ -37,14 +30,14 @@ from pawl.guard.trace import Trace
 from pawl.memory.store import MemoryStore
 from pawl.memory.tools import background, memory_tools
 from pawl.models.blocking import BlockingModels
-from pawl.models.roles import MAIN, SUMMARY, Models
 from pawl.tools.approval import ask_at_terminal, has_terminal
 from pawl.tools.definition import Tool, tool
 from pawl.tools.middleware import Approver, Middleware
-from pawl.tools.workbench import Workbench
+from pawl.workspace.sittings import Agents, Sitting
 
 if TYPE_CHECKING:
     from pawl.memory.memory import Memory
+    from pawl.workspace.crews import Crews
 
 PathName = str | os.PathLike[str]
 
@@ -71,6 +64,7 @@ class Workspace:
         self._database = Database(self.store)
         self.runs = RunLog(self._database, self.tenant, self.project)
         self._memory_store = MemoryStore(self._database, self.tenant)
+        self._agents = Agents(self._database, self.tenant, self._with_memory)
         self._settings: dict[str, Settings] = {}
         self._memories: dict[str, Memory] = {}
         # A guard that waits for its store holds up its caller's work, so it gives up sooner.
@@ -82,6 +76,12 @@ class Workspace:
     @property
     def memory(self) -> "Memory":
         return self.memory_with()
+
+    @property
+    def crews(self) -> "Crews":
+        from pawl.workspace.crews import Crews
+
+        return Crews(self._agents, self.project, self._resolve)
 
     def memory_with(self, **options: Any) -> "Memory":
         """The memory under other settings than the configured ones."""
@@ -197,19 +197,7 @@ class Workspace:
         stored = self.runs.settings(resumed.run_id) if resumed else None
         version, guarded = (None, None) if resumed else self._guarded_config(options)
         resolved = self._resolve(options, stored, guarded)
-        settings = resolved.settings
-        routes = routes_for(settings, MAIN, SUMMARY)
-        models = Models(routes)
-        rights = rights_for(settings, self.project, can_ask=extras.approve is not None)
-        budget = Budget(
-            settings.max_steps, settings.max_tokens, settings.max_cost, settings.max_time
-        )
-        context = RunContext(self.tenant, rights.granted, rights.on_approval, budget)
-        secrets = Secrets(route.key for chain in routes.values() for route in chain)
-        access = replace(rights.access, programs=named_programs(settings.check))
-        extras = replace(extras, warnings=[*resolved.warnings, *rights.warnings])
-        if settings.memory.policy().enabled:
-            extras = self._with_memory(extras, settings)
+        extras = replace(extras, warnings=resolved.warnings)
         summary = RunSummary()
         if resumed and (started := self.runs.latest(resumed.run_id, RunStarted)):
             summary.hear(started)
@@ -218,23 +206,14 @@ class Workspace:
             summary.hear(event)
             listener(event)
 
-        async with AsyncExitStack() as stack:
-            stack.callback(self._record, summary)
-            stack.push_async_callback(models.close)
-            folder = resumed or stack.enter_context(self.runs.folder())
-            journal = Journal(folder.run_id, self.runs, History(budget), secrets, listen)
-            if not resumed:
-                stack.callback(_remove_if_never_begun, folder, journal)
-            bench = Workbench(self.project, self.store, folder.path, secrets, access)
-            stack.callback(bench.close)
-            task = _task(instruction, settings, version)
-            run = Run(task, context, journal, models, bench, folder.path, extras)
-            if stored is None:
-                await run.begin(settings.model_dump(mode="json"))
-            else:
-                new_check = settings.check != stored["check"]
-                await run.resume(settings.model_dump(mode="json"), new_check=new_check)
-            return await run.finish()
+        try:
+            return await self._agents.sit(
+                Sitting(
+                    instruction, resolved.settings, self.project, extras, listen, resumed, version
+                )
+            )
+        finally:
+            self._record(summary)
 
     def _guarded_config(self, options: Json) -> tuple[str | None, Json]:
         """A run that overrides what is guarded, or that nothing verifies, joins no canary."""
@@ -289,25 +268,6 @@ class Workspace:
         if self._configured:
             return resolve(self.project, options, stored, guarded)
         return Resolved(Settings.model_validate((stored or {}) | checked_options(options)))
-
-
-def _remove_if_never_begun(folder: RunFolder, journal: Journal) -> None:
-    if not journal.seq:
-        folder.remove()
-
-
-def _task(instruction: str, settings: Settings, version: str | None) -> Task:
-    return Task(
-        instruction,
-        settings.strategy,
-        settings.check,
-        settings.check_timeout,
-        settings.artifacts,
-        settings.protect,
-        settings.context_limit,
-        settings.prompt,
-        version,
-    )
 
 
 def open(

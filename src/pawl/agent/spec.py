@@ -1,0 +1,22 @@
+"""A run that is part of larger work, described as plain data."""
+
+from dataclasses import dataclass, field
+
+from pawl.core.messages import Json
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    instruction: str
+    folder: str
+    #: Complete. No pawl.toml is read for such a run, since its folder is other agents' work.
+    settings: Json
+    #: The run or crew that it is stored under.
+    parent: str
+    #: The names of the tools to offer, if not all.
+    tools: list[str] | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    #: True if the folder is a worktree of someone else's repository.
+    guest: bool = False
+    #: An earlier run in the same folder, whose history goes on.
+    resume: str | None = None

@@ -1,0 +1,80 @@
+"""The events of a crew and its lanes. A run that delegates has those of its lanes too."""
+
+from dataclasses import dataclass, field
+
+from pawl.core.events import Event
+from pawl.core.messages import Json
+from pawl.core.status import Status
+from pawl.core.usage import Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrewStarted(Event):
+    type = "crew.started"
+    #: The crew's objective.
+    instruction: str
+    project: str
+    #: The commit that the crew starts from.
+    base: str
+    graph: Json
+    options: Json
+    settings: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrewResumed(Event):
+    type = "crew.resumed"
+    options: Json
+    settings: Json
+    #: The lanes whose outcome no longer stands.
+    again: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneStarted(Event):
+    type = "lane.started"
+    lane: str
+    attempt: int
+    #: Word for word what the lane was given.
+    contract: Json
+    folder: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneSpent(Event):
+    type = "lane.spent"
+    lane: str
+    usage: Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneFinished(Event):
+    type = "lane.finished"
+    lane: str
+    status: Status
+    stop_reason: str
+    detail: str = ""
+    report: Json = field(default_factory=dict)
+    changed_files: list[str] = field(default_factory=list)
+    #: Its changes on top of what it started from, whether or not they landed.
+    commit: str | None = None
+    #: All that has landed, if this lane added to it.
+    landed: str | None = None
+    #: The files that hold its diff and its commands' output, and the run of pawl's own agent.
+    diff: str | None = None
+    log: str | None = None
+    agent_run: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrewFinished(Event):
+    type = "crew.finished"
+    status: Status
+    stop_reason: str
+    detail: str = ""
+    #: Only work that has passed the check and the review is on a branch. `commit` has it all.
+    branch: str | None = None
+    commit: str | None = None
+    applied: bool = False
+    usage: Usage = field(default_factory=Usage)
+    lanes: list[Json] = field(default_factory=list)

@@ -1,0 +1,117 @@
+"""A crew from its beginning, or from where it stopped, to its last event."""
+
+import asyncio
+from contextlib import closing, suppress
+
+from pawl.core.events import Warned
+from pawl.core.lane_events import CrewFinished
+from pawl.core.status import Status, Stop
+from pawl.core.text import count
+from pawl.core.threads import in_thread
+from pawl.crew import landing
+from pawl.crew.admission import check_room
+from pawl.crew.board import CREW_LIMITS, HELD_BACK, Board
+from pawl.crew.conductor import INTERRUPTED, Conductor, InProcess
+from pawl.crew.engine import Durable
+from pawl.crew.leftovers import clear_away, end_survivors
+from pawl.crew.ownership import within
+from pawl.crew.roles import VARIANT
+from pawl.crew.site import Site, Source
+
+_DONE = Stop("task_complete", "", Status.COMPLETED)
+
+
+class Crew:
+    def __init__(self, board: Board, site: Site, source: Source) -> None:
+        self._board = board
+        self._site = site
+        self._source = source
+        self._git = source.git
+
+    async def finish(self, warnings: list[str]) -> CrewFinished:
+        """Works until the crew ends. However it does, the last event says so."""
+        try:
+            await self._work(warnings)
+        except Stop as refusal:
+            self._site.halt.call(refusal)
+            await Conductor(self._board, self._site, InProcess()).work()
+        except asyncio.CancelledError:
+            self._site.halt.call(INTERRUPTED)
+            await self._end()
+            raise
+        return await self._end()
+
+    async def _work(self, warnings: list[str]) -> None:
+        board, site = self._board, self._site
+        if any(state.attempts for state in board.lanes.values()):
+            end_survivors(site.run_id)
+        leftovers = await in_thread(lambda: [*clear_away(self._git, site.run_id, site.records)])
+        for message in (*warnings, *leftovers):
+            site.emit(Warned(message=message))
+        # A lane that was under way may turn out to have finished, and so to need no call.
+        waiting = [s.lane for s in board.lanes.values() if not (s.outcome or s.open)]
+        check_room(waiting, site.settings, site.options, site.budget)
+        with closing(Durable(site.records / "dbos.db")) as engine:
+            await Conductor(board, site, engine).work()
+
+    async def _end(self) -> CrewFinished:
+        with suppress(OSError):
+            self._source.berths.rmdir()
+        self._site.emit(await in_thread(self._deliver))
+        assert self._board.ending
+        return self._board.ending
+
+    def _deliver(self) -> CrewFinished:
+        board, before = self._board, self._board.ending
+        tip = board.tip if board.tip != board.base else None
+        ending, branch = self._ending(), before.branch if before else None
+        passed = all(state.succeeded for state in board.lanes.values() if state.lane.is_gate)
+        if ending is _DONE and (missing := self._missing_artifacts()):
+            ending = Stop("artifact_missing", f"No lane wrote {landing.listed(missing)}.")
+            passed = False
+        held = f"refs/pawl/{self._site.run_id}"
+        if tip and passed:
+            branch = landing.publish(self._git, f"pawl-{self._site.run_id}", tip)
+            self._git("update-ref", "-d", held)
+        elif tip:
+            self._git("update-ref", held, tip)
+        applied = bool(before and before.applied and before.commit == tip)
+        if tip and ending is _DONE and self._site.options.apply and not applied:
+            try:
+                landing.apply(self._git, self._source.base, tip)
+                applied = True
+            except Stop as conflict:
+                ending = conflict
+        return CrewFinished(
+            status=ending.status,
+            stop_reason=ending.reason,
+            detail=ending.detail,
+            branch=branch,
+            commit=tip,
+            applied=applied,
+            usage=board.budget.usage,
+            lanes=board.rows(alive=False),
+        )
+
+    def _ending(self) -> Stop:
+        unmet = [state for state in self._board.lanes.values() if not state.succeeded]
+        if all(state.lane.role == VARIANT for state in unmet):
+            return _DONE
+        if self._site.halt.reason:
+            return self._site.halt.reason
+        ended = [(state.lane, state.outcome) for state in unmet if state.outcome]
+        failed = [(lane, outcome) for lane, outcome in ended if outcome.stop_reason != HELD_BACK]
+        for _, outcome in failed:
+            if outcome.stop_reason in CREW_LIMITS:
+                return Stop(outcome.stop_reason, outcome.detail)
+        names = landing.listed([lane.name for lane, _ in failed])
+        if all(lane.is_gate for lane, _ in failed):
+            return Stop(failed[0][1].stop_reason, f"The work did not pass: {names}")
+        return Stop("lane_failed", f"{count(len(failed), 'lane')} did not complete: {names}")
+
+    def _missing_artifacts(self) -> list[str]:
+        if not (artifacts := self._site.settings.artifacts):
+            return []
+        changes = self._git.changes(self._source.base, str(self._board.tip))
+        written = [self._git.in_project(change.path) for change in changes if int(change.mode)]
+        return [path for path in artifacts if not any(map(within([path]), written))]

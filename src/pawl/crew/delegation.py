@@ -1,0 +1,101 @@
+"""Running an agent's children: a crew without a log or a branch of its own.
+
+Those that write start from the parent's files as they stand, and their work goes back into them.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from pawl.core.budget import Budget
+from pawl.core.errors import ToolError, UsageError
+from pawl.core.events import Event
+from pawl.core.messages import Json
+from pawl.core.status import Stop
+from pawl.core.threads import in_thread
+from pawl.crew import landing
+from pawl.crew.admission import check_lanes, check_ownership, check_room
+from pawl.crew.agents import TOOLS
+from pawl.crew.board import Board, LaneState
+from pawl.crew.conductor import Conductor, InProcess
+from pawl.crew.delegate import Child
+from pawl.crew.git import GitError, open_git
+from pawl.crew.graph import Graph, Lane
+from pawl.crew.omissions import find_omissions
+from pawl.crew.roles import Action
+from pawl.crew.site import Site, Source
+from pawl.crew.worktree import find_root
+
+
+async def hand_over(children: list[Child], site: Site) -> list[Json]:
+    """`site` is the parent's, with no source yet. Gives each child's result."""
+    name = os.urandom(3).hex()
+    try:
+        lanes = [_lane(f"{name}-{at}", child, site) for at, child in enumerate(children, 1)]
+        check_lanes(lanes, site.settings, site.options)
+        check_room(lanes, site.settings, site.options, site.budget)
+        source = None
+        if any(lane.writes for lane in lanes):
+            source = await in_thread(partial(_source, site, f"{site.run_id}-{name}"))
+            check_ownership(lanes, source)
+    except (UsageError, GitError, Stop) as error:
+        raise ToolError(str(error)) from error
+    board = Board(Graph("", lanes), source.base if source else None, Budget())
+
+    def emit(event: Event) -> None:
+        site.emit(event)
+        board.apply(event)
+
+    site.records.mkdir(exist_ok=True)
+    try:
+        async with site.seat.vacated():
+            await Conductor(board, replace(site, source=source, emit=emit), InProcess()).work()
+    finally:
+        if source:
+            with suppress(OSError):
+                source.berths.rmdir()
+    results = list(map(_result, board.lanes.values()))
+    if source and board.tip != source.base:
+        try:
+            await in_thread(partial(landing.apply, source.git, source.base, str(board.tip)))
+        except Stop as conflict:
+            results.append({"error": f"{conflict.detail} No child's changes are in your files."})
+    return results
+
+
+def _lane(name: str, child: Child, site: Site) -> Lane:
+    role = child.role or ("builder" if child.ownership else "researcher")
+    scope = ", ".join(child.ownership) or "."
+    lane = Lane(name, role, scope=scope, **child.model_dump(exclude={"role"}))
+    had = {action for tool, action in TOOLS.items() if site.tools is None or tool in site.tools}
+    wanted = [*(lane.allowed_actions or ()), *[Action.WRITE] * lane.writes]
+    if lacking := [action for action in wanted if action not in (*had, Action.NETWORK)]:
+        raise UsageError(f"You have no permission to {lacking[0]}, so a child has none.")
+    return lane
+
+
+def _source(site: Site, name: str) -> Source:
+    git, head = open_git(site.project)
+    with git.scratch_index(head) as checkout:
+        with suppress(FileNotFoundError):  # The user's own index knows which files are unchanged.
+            shutil.copy2(git.repository.git_dir / "index", checkout.environment["GIT_INDEX_FILE"])
+        files = [path for path in checkout.unrecorded() if not path.endswith("/")]
+        base = git.commit(checkout.record(files), head, "Work in progress\n")
+    root = find_root(git.repository.worktree, site.store)
+    return Source(git, base, root / name, find_omissions(git, base), for_readers=False)
+
+
+def _result(state: LaneState) -> Json:
+    assert state.outcome
+    outcome = state.outcome
+    result = {
+        "task": state.number,
+        "status": outcome.status,
+        "stop_reason": outcome.stop_reason,
+        "detail": outcome.detail,
+        "changed_files": outcome.changed_files if outcome.landed else [],
+        "diff": None if outcome.landed else outcome.diff,
+    }
+    return {key: value for key, value in (result | outcome.report).items() if value or value == 0}

@@ -1,0 +1,159 @@
+"""The crew's own calls to git. They need no hook, no signing key and no identity."""
+
+import os
+import posixpath
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from pawl.core.errors import PawlError, UsageError
+from pawl.core.project import Repository, find_repository
+from pawl.core.secrets import Secrets
+from pawl.core.text import one_line, well_formed
+from pawl.sandbox.listing import BY_PRODUCTS
+from pawl.sandbox.programs import find_program
+
+#: The variables that point git at a repository. A git hook sets them for all that it starts.
+LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+SUBMODULE_MODE = "160000"
+
+#: The first with `merge-tree --write-tree`, which merges without a worktree.
+_OLDEST = (2, 38)
+_SWITCHED_OFF = """
+    core.fsmonitor core.ignoreStat core.safecrlf core.sparseCheckout core.splitIndex
+    core.untrackedCache index.sparse submodule.recurse
+"""
+_OPTIONS = [
+    *("--no-optional-locks", "--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}"),
+    *(word for name in _SWITCHED_OFF.split() for word in ("-c", f"{name}=false")),
+]
+_NOBODY = {"NAME": "pawl", "EMAIL": "pawl@localhost"}
+
+
+class GitError(PawlError):
+    """A call to git failed."""
+
+
+class Change(NamedTuple):
+    #: From the top of the repository.
+    path: str
+    #: What the path now holds. The mode is zero if it is gone.
+    mode: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class Git:
+    """Names the repository itself on each call, and so trusts no `.git` file in a lane's folder."""
+
+    program: str
+    repository: Repository
+    #: The project's place in the repository.
+    prefix: str
+    environment: dict[str, str]
+
+    def __call__(self, *arguments: str, given: str = "", accepted: tuple[int, ...] = (0,)) -> str:
+        done = subprocess.run(
+            [self.program, *_OPTIONS, *arguments],
+            cwd=self.environment["GIT_WORK_TREE"],
+            env=self.environment,
+            input=os.fsencode(given),
+            capture_output=True,
+            start_new_session=True,  # Ctrl-C stops the lanes, and git then saves their work.
+        )
+        if done.returncode not in accepted:
+            complaint = one_line(done.stderr.decode(errors="replace"), 500)
+            raise GitError(f"git {arguments[0]} failed: {complaint}")
+        return os.fsdecode(done.stdout)
+
+    def names(self, *arguments: str) -> list[str]:
+        return list(filter(None, self(arguments[0], "-z", *arguments[1:]).split("\0")))
+
+    def at(self, folder: Path, index: Path) -> "Git":
+        places = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
+        return replace(self, environment=self.environment | places)
+
+    @contextmanager
+    def scratch_index(self, tree: str) -> Iterator["Git"]:
+        """The checkout, seen through an index that is not the user's."""
+        with tempfile.TemporaryDirectory(prefix="pawl-index-") as folder:
+            git = self.at(self.repository.worktree, Path(folder, "index"))
+            git("read-tree", tree)
+            yield git
+
+    def in_project(self, path: str) -> str:
+        return posixpath.relpath(f"/{path}", f"/{self.prefix}")
+
+    def find(self, name: str) -> str | None:
+        found = self("rev-parse", "-q", "--verify", f"{name}^{{commit}}", accepted=(0, 1))
+        return found.strip() or None
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        words = ["commit-tree", "--no-gpg-sign", "-p", parent, tree]
+        return self(*words, given=well_formed(message).replace("\0", "")).strip()
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        fields = self.names("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old, new)
+        return [
+            Change(path, *header.split()[1:4:2])
+            for header, path in zip(fields[::2], fields[1::2], strict=True)
+        ]
+
+    def patch(self, old: str, new: str, *, binary: bool = False) -> str:
+        return self("diff-tree", "-p", "--no-renames", *["--binary"] * binary, old, new)
+
+    def unrecorded(self) -> list[str]:
+        """The files that differ from the index. A new repository is listed with a slash."""
+        spared = (f"--exclude={name}" for name in BY_PRODUCTS)
+        return self.names("ls-files", "-mdo", "--exclude-standard", *spared)
+
+    def record(self, paths: Iterable[str]) -> str:
+        """Puts these files into the index as they now are, and gives its tree."""
+        if listed := "".join(f"{path}\0" for path in dict.fromkeys(paths)):
+            self("update-index", "-z", "--add", "--remove", "--replace", "--stdin", given=listed)
+        return self("write-tree").strip()
+
+    def tree_with(self, commit: str, changes: Iterable[Change]) -> str:
+        listed = "".join(f"{change.mode} {change.blob}\t{change.path}\0" for change in changes)
+        with self.scratch_index(commit) as git:
+            git("update-index", "-z", "--index-info", given=listed)
+            return git.record(())
+
+    def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, and the paths that conflict."""
+        words = ["merge-tree", "-z", "--write-tree", "--name-only", ours, theirs]
+        listed, _, messages = self(*words, accepted=(0, 1)).partition("\0\0")
+        tree, *conflicts = listed.rstrip("\0").split("\0")
+        return tree, conflicts or ["a renamed folder"] * ("\0CONFLICT" in messages)
+
+
+def open_git(project: Path) -> tuple[Git, str]:
+    """The project's repository, and its HEAD."""
+    repository, program = find_repository(project), find_program("git", project)
+    if not repository or not (repository.git_dir / "HEAD").exists():
+        raise UsageError(
+            f"{project} is not in a git repository, and lanes need one for their worktrees. "
+            "Run `git init`, and commit your files."
+        )
+    if not program or _version(program) < _OLDEST:
+        raise UsageError("Lanes need git {}.{} or later. Install it.".format(*_OLDEST))
+    inherited = Secrets().child_environment(["GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"])
+    environment = {name: value for name, value in inherited.items() if name not in LOCATING}
+    environment |= {"GIT_DIR": str(repository.git_dir), "GIT_WORK_TREE": str(repository.worktree)}
+    git = Git(program, repository, os.path.relpath(project, repository.worktree), environment)
+    if not (head := git.find("HEAD")):
+        raise UsageError("The repository has no commit for lanes to start from. Commit your files.")
+    for who in ("AUTHOR", "COMMITTER"):
+        if not git("-c", "user.useConfigOnly=true", "var", f"GIT_{who}_IDENT", accepted=(0, 128)):
+            environment |= {f"GIT_{who}_{part}": value for part, value in _NOBODY.items()}
+    return git, head
+
+
+def _version(program: str) -> tuple[int, ...]:
+    said = subprocess.run([program, "version"], capture_output=True, text=True, env={}).stdout
+    return tuple(map(int, re.findall(r"\d+", said)[:2]))

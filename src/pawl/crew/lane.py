@@ -1,0 +1,208 @@
+"""One attempt at a lane: prepare its worktree, let its worker work, and judge what it changed."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from pawl.agent.spec import AgentSpec
+from pawl.core.errors import UsageError
+from pawl.core.events import Event, ModelFinished, RunResumed, RunStarted, Warned
+from pawl.core.lane_events import LaneFinished, LaneSpent
+from pawl.core.secrets import map_strings
+from pawl.core.status import Status, Stop
+from pawl.core.text import clip
+from pawl.core.threads import in_thread
+from pawl.core.usage import Usage
+from pawl.crew.agents import spec_for
+from pawl.crew.briefing import Job
+from pawl.crew.commands import Commands
+from pawl.crew.git import GitError
+from pawl.crew.harvest import Harvest, harvest
+from pawl.crew.report import BLOCK, read_report, spent_in
+from pawl.crew.roles import INTEGRATOR, RECOVERY
+from pawl.crew.seats import Seat
+from pawl.crew.site import Site
+from pawl.crew.watchdog import Watchdog
+from pawl.crew.worktree import Worktree
+from pawl.sandbox.shell import Outcome
+
+_DONE = Stop("task_complete", "", Status.COMPLETED)
+
+_DIAGNOSE = (
+    "For now you can change nothing. Find the cause, and report it. You may edit after that."
+)
+_REPAIR = (
+    "You can now edit. Make the least repair for the cause that you found, under your contract."
+)
+_OUTPUT_SHOWN = 1500
+
+
+class Attempt:
+    def __init__(self, job: Job, site: Site, seat: Seat) -> None:
+        self._job = job
+        self._lane = job.lane
+        self._site = site
+        self._seat = seat
+        settings = site.settings
+        self._watchdog = Watchdog(
+            seat, self._check_halt, settings.lane_timeout, settings.stall_timeout
+        )
+        self._commands = Commands(job, site, self._watchdog.hear)
+        self._report = read_report("")
+        self._spent = Usage()
+        self._agent_run: str | None = None
+        #: What the integrator made, as it stood before the check could add to it.
+        self._harvest: Harvest | None = None
+
+    async def run(self) -> LaneFinished:
+        """However the lane ends, its changes are saved before its worktree is removed."""
+        if not (worktree := self._job.worktree):
+            return self._outcome(await self._oversee(), Harvest())
+        with worktree.lock:
+            try:
+                await in_thread(partial(worktree.create, str(self._job.base)))
+                ending = await self._oversee()
+                made = self._harvest or await self._collect()
+            except (GitError, OSError) as error:
+                ending, made = Stop("worktree_failed", str(error)), Harvest()
+                if worktree.start and worktree.top.is_dir():
+                    return self._outcome(Stop(ending.reason, f"{error} Kept {worktree.top}"), made)
+            await in_thread(worktree.remove)
+        return self._outcome(ending, made)
+
+    async def _oversee(self) -> Stop:
+        try:
+            await self._watchdog.oversee(self._work(), self._job.folder)
+        except Stop as stop:
+            return stop
+        except UsageError as error:
+            return Stop("cannot_start", str(error))
+        return _DONE
+
+    def _check_halt(self) -> None:
+        self._site.halt.check()
+        if self._lane.role != INTEGRATOR:
+            self._site.budget.check_spend()
+
+    async def _work(self) -> None:
+        worktree, command = self._job.worktree, self._site.options.command_for(self._lane)
+        if worktree and self._lane.role == INTEGRATOR:
+            await self._integrate(worktree)
+            return
+        if worktree:
+            start = str(self._job.base)
+            if await self._set_up():
+                start = await in_thread(worktree.snapshot)
+            worktree.begin(start)
+        await (self._ask_command(command) if command else self._ask_agent())
+        if self._lane.is_gate and self._report["verdict"] == BLOCK:
+            raise Stop("blocked", f"It blocks the landing. {self._findings()}")
+
+    async def _set_up(self) -> bool:
+        if setup := self._site.options.setup:
+            _require(await self._commands.prepare(setup), "setup_failed", "--setup failed.")
+        return bool(setup)
+
+    async def _integrate(self, worktree: Worktree) -> None:
+        regenerate = self._site.options.regenerate
+        worktree.begin(str(self._job.base))
+        # Setup may need the generated files to be fresh, and making them may need the setup.
+        ready = False
+        if regenerate:
+            with suppress(Stop):
+                ready = await self._set_up()
+            _require(
+                await self._commands.prepare(regenerate),
+                "regenerate_failed",
+                "--regenerate failed.",
+            )
+        self._harvest = await self._collect() if regenerate else Harvest()
+        if not ready:
+            await self._set_up()
+        await self._run_check()
+
+    async def _ask_command(self, command: str) -> None:
+        outcome = await self._commands.work(command, self._hear_line)
+        self._report = read_report(outcome.output)
+        reason = "blocked" if self._lane.is_gate else "worker_failed"
+        _require(outcome, reason, "The worker command failed.")
+        if self._job.check:
+            self._harvest = await self._collect()
+            await self._run_check()
+
+    async def _run_check(self) -> None:
+        if check := self._job.check:
+            with self._watchdog.patient():
+                outcome = await self._commands.check(check)
+            self._report["test_result"] = clip(str(outcome), _OUTPUT_SHOWN)
+            _require(outcome, "check_failed", f"The check `{check}` fails.")
+
+    async def _ask_agent(self) -> None:
+        """A recovery has two sittings, and in the first it cannot write."""
+        spec = partial(spec_for, self._job, self._site, self._commands.environment())
+        work = spec(writing=self._lane.writes)
+        if self._lane.role == RECOVERY:
+            await self._sit(
+                replace(spec(writing=False), instruction=f"{work.instruction}\n{_DIAGNOSE}")
+            )
+            work = replace(work, instruction=_REPAIR, resume=self._agent_run)
+        await self._sit(work)
+        if self._lane.is_gate and not self._report["verdict"]:
+            raise Stop("no_verdict", f"It gave no verdict. {self._findings()}")
+
+    async def _sit(self, spec: AgentSpec) -> None:
+        finished = await self._site.run_agent(spec, self._seat, self._hear_event)
+        earlier, self._report = self._report, read_report(finished.answer)
+        self._report["findings"] = list(
+            dict.fromkeys(earlier["findings"] + self._report["findings"])
+        )
+        if finished.status != Status.COMPLETED:
+            raise Stop(finished.stop_reason, finished.detail, finished.status)
+
+    def _hear_event(self, event: Event) -> None:
+        self._watchdog.hear()
+        match event:
+            case RunStarted() | RunResumed():
+                self._agent_run = event.run_id
+            case ModelFinished() | LaneSpent():
+                self._charge(event.usage)
+            case Warned():
+                self._site.emit(Warned(message=f"{self._lane.name}: {event.message}"))
+
+    def _hear_line(self, line: str) -> None:
+        if usage := spent_in(line, self._spent):
+            self._charge(usage)
+
+    def _charge(self, usage: Usage) -> None:
+        self._spent += usage
+        self._site.emit(LaneSpent(lane=self._lane.name, usage=usage))
+
+    async def _collect(self) -> Harvest:
+        return await in_thread(partial(harvest, self._job, self._site))
+
+    def _findings(self) -> str:
+        return clip(" ".join(self._report["findings"]), _OUTPUT_SHOWN)
+
+    def _outcome(self, ending: Stop, made: Harvest) -> LaneFinished:
+        ending = made.breach if made.breach and ending is _DONE else ending
+        outcome = LaneFinished(
+            lane=self._lane.name,
+            status=ending.status,
+            stop_reason=ending.reason,
+            detail=ending.detail.strip(),
+            report=self._report | {"patch_summary": self._report["patch_summary"] or made.summary},
+            changed_files=made.paths,
+            commit=made.commit,
+            diff=made.diff,
+            log=os.fspath(self._commands.log),
+            agent_run=self._agent_run,
+        )
+        data = outcome.to_dict()
+        words = {key: data[key] for key in ("detail", "report")}
+        return replace(outcome, **map_strings(self._commands.secrets.mask, words))
+
+
+def _require(outcome: Outcome, reason: str, detail: str) -> None:
+    if outcome.exit_code != 0:
+        raise Stop(reason, f"{detail}\n{str(outcome)[-_OUTPUT_SHOWN:]}")

@@ -1,0 +1,47 @@
+"""The roles that a lane can have, and what its contract says if its author does not."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    EXECUTE = "execute"
+    NETWORK = "network"
+    DELEGATE = "delegate"
+
+
+@dataclass(frozen=True)
+class Role:
+    stop_condition: str
+    writes: bool = False
+    #: Nothing reaches the crew's branch unless every gate has completed.
+    gate: bool = False
+    #: What its report has beyond the usual fields, as the contract shows it.
+    also_reports: str = ""
+
+
+VARIANT, RECOVERY, CURATOR, INTEGRATOR = "variant", "recovery", "curator", "integrator"
+
+_MET = "The goal is met, or you have found that it cannot be met within this contract."
+_VERDICT = '"verdict": "approve" or "block"'
+
+ROLES = {
+    "builder": Role(_MET, writes=True),
+    VARIANT: Role(_MET, writes=True),
+    RECOVERY: Role(
+        "The cause is in your findings, the least repair is made, and a new plan is proposed.",
+        writes=True,
+        also_reports='"next_steps": ["the new plan, a step at a time"]',
+    ),
+    "bridge": Role(
+        "Your findings list the acceptance criteria, and test_result shows that each holds.",
+        writes=True,
+    ),
+    "researcher": Role("Your findings answer the goal, or say why they cannot."),
+    CURATOR: Role("You have picked one variant.", also_reports='"winner": "its name"'),
+    "reviewer": Role("You have read the whole change.", gate=True, also_reports=_VERDICT),
+    "tester": Role("You have run the tests that bear on it.", gate=True, also_reports=_VERDICT),
+    INTEGRATOR: Role("The merged result has been checked.", gate=True),
+}

@@ -1,0 +1,68 @@
+"""A lane's place in a tree of lanes: one budget and one set of slots serve the whole of it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from pawl.agent.spec import AgentSpec
+from pawl.core.budget import Budget
+from pawl.core.events import Emit, RunFinished
+
+
+@dataclass
+class Seat:
+    slots: asyncio.Semaphore
+    #: What this lane's own budget lies within.
+    budget: Budget | None = None
+    #: A run that the user started is at 0.
+    depth: int = 0
+    #: How many of its calls wait for children or for a person.
+    waiting: int = 0
+    _person: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _held: bool = False
+
+    def below(self, budget: Budget) -> "Seat":
+        return Seat(self.slots, budget, self.depth + 1, _person=self._person)
+
+    @asynccontextmanager
+    async def taken(self) -> AsyncIterator[None]:
+        await self._take()
+        try:
+            yield
+        finally:
+            self._leave()
+
+    @asynccontextmanager
+    async def vacated(self) -> AsyncIterator[None]:
+        """If parents kept their slots while they wait, their children could never start."""
+        self.waiting += 1
+        self._leave()
+        try:
+            yield
+            if self.waiting == 1 and self.depth and not self._held:
+                await self._take()
+        finally:
+            self.waiting -= 1
+
+    @asynccontextmanager
+    async def asking(self) -> AsyncIterator[None]:
+        """A person gets one question at a time, and a lane that waits for one has not stalled."""
+        self.waiting += 1
+        try:
+            async with self._person:
+                yield
+        finally:
+            self.waiting -= 1
+
+    async def _take(self) -> None:
+        await self.slots.acquire()
+        self._held = True
+
+    def _leave(self) -> None:
+        if self._held:
+            self._held = False
+            self.slots.release()
+
+
+RunAgent = Callable[[AgentSpec, Seat, Emit], Awaitable[RunFinished]]

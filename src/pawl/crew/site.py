@@ -1,0 +1,92 @@
+"""What all the lanes of one crew, or of one delegation, have in common."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pawl.config.settings import Settings
+from pawl.core.budget import Budget
+from pawl.core.events import Emit
+from pawl.core.secrets import Secrets
+from pawl.core.status import Status, Stop
+from pawl.crew.git import Git
+from pawl.crew.graph import Lane
+from pawl.crew.omissions import Omissions
+from pawl.crew.roles import INTEGRATOR
+from pawl.crew.seats import RunAgent, Seat
+from pawl.tools.workbench import Access
+
+
+@dataclass(frozen=True)
+class Options:
+    """What only a crew has. The rest is in the settings."""
+
+    worker_command: str | None = None
+    setup: str | None = None
+    generated: list[str] = field(default_factory=list)
+    regenerate: str | None = None
+    apply: bool = False
+
+    def command_for(self, lane: Lane) -> str | None:
+        """A lane that names a model is worked by pawl's own agent."""
+        return lane.command or (None if lane.model else self.worker_command)
+
+    def uses_agent(self, lane: Lane) -> bool:
+        return lane.role != INTEGRATOR and not self.command_for(lane)
+
+
+class Halt:
+    """Why all lanes must stop, once they must. Another process asks by creating `request`."""
+
+    def __init__(self, seconds: float | None = None, request: Path | None = None) -> None:
+        self.reason: Stop | None = None
+        self._seconds = seconds
+        self._began = time.monotonic()
+        self._request = request
+
+    def call(self, reason: Stop) -> None:
+        self.reason = self.reason or reason
+
+    def check(self) -> None:
+        if self._request and self._request.exists():
+            self.call(Stop("cancelled", "The crew was cancelled.", Status.CANCELLED))
+        if self._seconds and time.monotonic() - self._began > self._seconds:
+            detail = f"Reached the limit of {self._seconds:g} s (--max-time)."
+            self.call(Stop("max_time", detail, Status.TIMED_OUT))
+        if reason := self.reason:
+            raise Stop(reason.reason, reason.detail, reason.status)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The repository that lanes get worktrees of, and where those stand."""
+
+    git: Git
+    base: str
+    berths: Path
+    omissions: Omissions
+    #: If not, a lane that only reads does so in the project itself.
+    for_readers: bool
+
+
+@dataclass(frozen=True)
+class Site:
+    run_id: str
+    project: Path
+    store: Path
+    #: Where the lanes' diffs and logs are kept.
+    records: Path
+    #: None if no lane needs a worktree.
+    source: Source | None
+    settings: Settings
+    options: Options
+    secrets: Secrets
+    #: How setup, regeneration and checks are confined. None: as the user's own programs.
+    access: Access | None
+    budget: Budget
+    #: The place of whoever started the lanes, and the tools that it may pass on, if not all.
+    seat: Seat
+    tools: list[str] | None
+    run_agent: RunAgent
+    emit: Emit
+    halt: Halt

@@ -1,0 +1,218 @@
+"""From a YAML file of nodes and edges to a graph. No shape has code of its own."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from pawl.core.errors import UsageError
+from pawl.core.project import absolute
+from pawl.core.secrets import Secrets, map_strings
+from pawl.crew.graph import Graph, Lane, integrator, make_graph, unused
+from pawl.crew.roles import CURATOR, INTEGRATOR, ROLES, VARIANT
+from pawl.formats.variables import expand, sole_variable
+from pawl.formats.yaml import Form, Placed, Strings, read_yaml
+from pawl.models.route import REPLAY
+from pawl.plan.schedule import in_order
+from pawl.plan.scopes import WHOLE_PROJECT
+
+_MAX_NODES = 1000
+_MAX_INCLUDES = 100
+
+
+class _Contract(Form):
+    goal: str = ""
+    context: str = ""
+    allowed_actions: Strings | None = None
+    ownership: Strings = Field(default_factory=list)
+    forbidden_actions: Strings = Field(default_factory=list)
+    output_format: str = ""
+    stop_condition: str = ""
+
+
+class _Node(Form):
+    role: str
+    contract: _Contract = Field(default_factory=_Contract)
+    model: str | None = None
+    base_url: str | None = None
+    api_key: str | None = None
+    tools: Strings | None = None
+    command: str | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    check: str | None = None
+
+
+class _File(Form):
+    objective: str = ""
+    include: Strings = Field(default_factory=list)
+    max_parallel_lanes: Annotated[int, Field(gt=0)] = 4
+    rounds: Annotated[int, Field(gt=0, le=100)] | None = None
+    defaults: dict[str, Any] = Field(default_factory=dict)
+    nodes: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    edges: Strings = Field(default_factory=list)
+
+
+def read_topology(path: Path) -> Graph:
+    top, edges = _with_includes(path, (), [])
+    file = top.fill(_File)
+    given = {name: top.at("nodes", name) for name, node in file.nodes.items() if node is not None}
+    if not 0 < len(given) <= _MAX_NODES:
+        raise top.at("nodes").error(f"A topology needs from 1 to {_MAX_NODES:,} nodes.")
+    objective = _filled(file.objective, top.at("objective"))
+    defaults = top.get("defaults")
+    lanes = {
+        name: _lane(name, node.over(defaults) if defaults else node, objective)
+        for name, node in given.items()
+    }
+    before = _read_edges(edges, file.nodes)
+    if file.rounds is None:
+        try:
+            in_order(before)
+        except UsageError as error:
+            raise edges[-1].error(f"{error} Or bound it, with `rounds`.") from error
+    _check_curated(lanes, before, given)
+    unrolled = _unrolled(lanes, before, file.rounds or 1)
+    names = [lane.name for lane in unrolled]
+    last = integrator(unused(INTEGRATOR, set(names)), names, [])
+    return make_graph(objective or path.stem, [*unrolled, last], file.max_parallel_lanes)
+
+
+def _with_includes(
+    path: Path, within: tuple[Path, ...], read: list[Path]
+) -> tuple[Placed, list[Placed]]:
+    """The file laid over those that it includes, and the edges of them all."""
+    read.append(path)
+    own = read_yaml(path)
+    file = own.fill(_File)
+    layers, edges = [], []
+    for number, name in enumerate(file.include):
+        entry = own.at("include", number)
+        other = path.parent / os.path.expanduser(_filled(name, entry))
+        if absolute(other) in (*within, absolute(path)):
+            raise entry.error(f"{name} includes itself. Take one of the includes out.")
+        if not other.is_file() or len(read) > _MAX_INCLUDES:
+            raise entry.error(f"{other} is not a file, or is one of over {_MAX_INCLUDES} includes.")
+        layer, its_edges = _with_includes(other, (*within, absolute(path)), read)
+        layers.append(layer)
+        edges += its_edges
+    merged = own
+    for layer in reversed(layers):
+        merged = merged.over(layer)
+    return merged, [*edges, *(own.at("edges", number) for number in range(len(file.edges)))]
+
+
+def _lane(name: str, placed: Placed, objective: str) -> Lane:
+    node = placed.fill(_Node)
+    if node.role not in ROLES:
+        problem = f"There is no role {node.role!r}. The roles are {', '.join(ROLES)}."
+        raise placed.at("role").error(problem)
+    if node.api_key and not sole_variable(node.api_key):
+        raise placed.at("api_key").error("Keep the key in a variable, and write ${NAME} here.")
+    for key, value in [
+        (("api_key",), node.api_key),
+        *((("env", k), v) for k, v in node.env.items()),
+    ]:
+        _filled(value or "", placed.at(*key), secret=True)
+    contract = {
+        key: map_strings(partial(_filled, placed=placed.at("contract", key)), value)
+        for key, value in node.contract
+    }
+    goal = contract.pop("goal") or objective
+    if objective and goal != objective:
+        contract["context"] = f"The crew's objective: {objective}\n{contract['context']}"
+    model = node.model and _filled(node.model, placed.at("model"))
+    if model and model.startswith(f"{REPLAY}/"):
+        script = placed.at("model").path.parent / model.removeprefix(f"{REPLAY}/")
+        model = f"{REPLAY}/{absolute(script)}"
+    base_url = node.base_url and _filled(node.base_url, placed.at("base_url"))
+    try:
+        return Lane(
+            name,
+            node.role,
+            goal,
+            ", ".join(contract["ownership"]) or WHOLE_PROJECT,
+            **contract,
+            command=node.command,
+            model=model,
+            base_url=base_url,
+            api_key_env=node.api_key and sole_variable(node.api_key),
+            tools=node.tools,
+            check=node.check,
+            env=node.env,
+        )
+    except UsageError as error:
+        raise placed.error(error) from error
+
+
+def _filled(text: str, placed: Placed, *, secret: bool = False) -> str:
+    try:
+        filled = expand(text)
+    except UsageError as error:
+        raise placed.error(error) from error
+    if not secret and filled != text and Secrets().mask(filled) != filled:
+        raise placed.error("A secret here would be stored. Put it under `api_key` or `env`.")
+    return filled
+
+
+def _read_edges(edges: list[Placed], nodes: dict[str, Any]) -> dict[str, list[str]]:
+    """`a, b -> c -> d`. A node that an override has emptied takes its edges with it."""
+    before: dict[str, list[str]] = {name: [] for name, node in nodes.items() if node is not None}
+    for edge in edges:
+        stages = [
+            [name.strip() for name in part.split(",")] for part in str(edge.value).split("->")
+        ]
+        if len(stages) < 2:
+            raise edge.error("An edge is written as `first -> then`.")
+        for name in (name for stage in stages for name in stage):
+            if name not in nodes:
+                raise edge.error(f"There is no node {name!r}.")
+        for first, then in (pair for stages in pairwise(stages) for pair in product(*stages)):
+            if first in before and then in before and first not in before[then]:
+                before[then].append(first)
+    return before
+
+
+def _check_curated(
+    lanes: dict[str, Lane], before: dict[str, list[str]], given: dict[str, Placed]
+) -> None:
+    curators = [name for name, lane in lanes.items() if lane.role == CURATOR]
+    for name, lane in lanes.items():
+        if lane.role == VARIANT and sum(name in before[curator] for curator in curators) != 1:
+            raise given[name].error(f"The variant {name!r} needs an edge to exactly one curator.")
+        if lane.role == CURATOR and all(lanes[other].role != VARIANT for other in before[name]):
+            raise given[name].error(f"The curator {name!r} needs edges from variants.")
+
+
+def _unrolled(lanes: dict[str, Lane], before: dict[str, list[str]], rounds: int) -> list[Lane]:
+    """A node on a cycle works once a round, and hears what the others made of the round before."""
+    upstream = {name: _upstream(name, before) for name in before}
+
+    def named(name: str, number: int) -> str:
+        return f"{name}#{number}" if name in upstream[name] else name
+
+    unrolled = []
+    for name, lane in lanes.items():
+        peers = [other for other in before[name] if name in upstream[other]]
+        after = [named(other, rounds) for other in before[name] if other not in peers]
+        if not peers:
+            unrolled.append(replace(lane, after=after))
+        for number in range(1, rounds + 1) if peers else ():
+            context = f"{lane.context}\nThis is round {number} of {rounds}."
+            unrolled.append(
+                replace(lane, name=named(name, number), after=after, context=context, worker=name)
+            )
+            after = [named(other, number) for other in dict.fromkeys([name, *peers])]
+    return unrolled
+
+
+def _upstream(name: str, before: dict[str, list[str]]) -> set[str]:
+    found: set[str] = set()
+    nearest = set(before[name])
+    while nearest:
+        found |= nearest
+        nearest = {other for one in nearest for other in before[one]} - found
+    return found

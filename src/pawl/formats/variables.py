@@ -1,0 +1,26 @@
+"""`${NAME}` and `${NAME:-default}` in a text. `$${` stands for a plain `${`."""
+
+import os
+import re
+
+from pawl.core.errors import UsageError
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+
+
+def expand(text: str) -> str:
+    return _VARIABLE.sub(_value, text)
+
+
+def sole_variable(text: str) -> str | None:
+    """The name, if the text is nothing but `${NAME}`."""
+    found = _VARIABLE.fullmatch(text)
+    return found["name"] if found and found["default"] is None else None
+
+
+def _value(found: re.Match[str]) -> str:
+    if not (name := found["name"]):
+        return "${"
+    if (value := os.environ.get(name) or found["default"]) is None:
+        raise UsageError(f"The variable {name} is not set. Set it, or write ${{{name}:-default}}.")
+    return value

@@ -1,0 +1,226 @@
+"""Wiring up a tenant's crews: starting, resuming, watching and cancelling them."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from pawl.agent.folder import RunFolder
+from pawl.agent.journal import Recorder
+from pawl.agent.log import CREW, RunLog
+from pawl.config.rights import rights_for
+from pawl.config.settings import Settings
+from pawl.config.sources import Resolved
+from pawl.core.budget import Budget
+from pawl.core.errors import PawlError, UsageError
+from pawl.core.events import Emit
+from pawl.core.lane_events import CrewFinished, CrewResumed, CrewStarted
+from pawl.core.messages import Json
+from pawl.core.project import absolute
+from pawl.core.secrets import MASK, Secrets
+from pawl.crew.admission import check_lanes, check_options, check_ownership
+from pawl.crew.board import Board
+from pawl.crew.git import open_git
+from pawl.crew.graph import Graph
+from pawl.crew.leftovers import end_survivors
+from pawl.crew.omissions import find_omissions
+from pawl.crew.seats import Seat
+from pawl.crew.site import Halt, Options, Site, Source
+from pawl.crew.worktree import find_root
+from pawl.tools.workbench import Access
+from pawl.workspace.sittings import Agents
+
+_CANCEL = "cancel"
+_CANCEL_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    """A crew that nothing stands in the way of."""
+
+    settings: Settings
+    options: Options
+    source: Source
+    secrets: Secrets
+    access: Access | None
+    warnings: list[str]
+
+
+class Crews:
+    """`resolve` makes settings of the given options and of those that were stored."""
+
+    def __init__(
+        self, agents: Agents, project: Path, resolve: Callable[[Json, Json | None], Resolved]
+    ) -> None:
+        self.log = RunLog(agents.database, agents.tenant, project, CREW)
+        self._agents = agents
+        self._project = project
+        self._resolve = resolve
+
+    async def run(
+        self,
+        graph: Graph,
+        options: Options,
+        settings: Json,
+        listener: Emit,
+        file: Path | None = None,
+    ) -> CrewFinished:
+        """`file` holds the graph, and so is not worth a warning if it is uncommitted."""
+        admitted = self._admit(graph, options, self._resolve(settings, None), file=file)
+        base = admitted.source.base
+        board = Board(graph, base, Budget())
+        with self.log.folder() as folder:
+            recorder = Recorder(folder.run_id, self.log, board.apply, admitted.secrets, listener)
+            recorder.emit(
+                CrewStarted(
+                    instruction=graph.objective,
+                    project=str(self._project),
+                    base=base,
+                    graph=graph.to_dict(),
+                    options=asdict(options),
+                    settings=admitted.settings.model_dump(mode="json"),
+                )
+            )
+            return await self._sit(board, admitted, folder, recorder)
+
+    async def resume(
+        self, run_id: str, options: Json, settings: Json, listener: Emit, *, retry_failed: bool
+    ) -> CrewFinished:
+        """`options` and `settings` overrule those that the crew had."""
+        record = self.log.find(run_id)
+        if record.project != str(self._project):
+            raise UsageError(f"That crew worked in {record.project}. Resume it there.")
+        with self.log.folder(record.run_id) as folder:
+            board = self.board(record.run_id)
+            last = self.log.latest(record.run_id, CrewStarted, CrewResumed)
+            assert isinstance(last, CrewStarted | CrewResumed)
+            merged = Options(**last.options | options)
+            _check_whole(merged, board.graph)
+            resolved = self._resolve(settings, last.settings)
+            admitted = self._admit(board.graph, merged, resolved, board)
+            stored = admitted.settings.model_dump(mode="json")
+            changed = (stored["check"], merged.regenerate) != (
+                last.settings["check"],
+                last.options["regenerate"],
+            )
+            again = board.to_repeat(failed=retry_failed, checks=changed)
+            recorder = Recorder(folder.run_id, self.log, board.apply, admitted.secrets, listener)
+            recorder.seq = self.log.length(folder.run_id)
+            recorder.emit(CrewResumed(options=asdict(merged), settings=stored, again=again))
+            return await self._sit(board, admitted, folder, recorder)
+
+    def board(self, run_id: str) -> Board:
+        events = self.log.events(run_id)
+        started = next(events)
+        assert isinstance(started, CrewStarted)
+        board = Board(Graph.from_dict(started.graph), started.base, Budget())
+        for event in events:
+            board.apply(event)
+        return board
+
+    def status(self, run_id: str) -> Json:
+        """The crew's last event if it has ended, and else the same fields as they now stand."""
+        record = self.log.find(run_id)
+        board = self.board(record.run_id)
+        if board.ended and board.ending:
+            return board.ending.to_dict()
+        return {
+            "type": "crew.status",
+            "run_id": record.run_id,
+            "status": record.status,
+            "branch": board.ending and board.ending.branch,
+            "usage": asdict(board.budget.usage),
+            "lanes": board.rows(alive=record.status == "running"),
+        }
+
+    def cancel(self, run_id: str) -> Json:
+        """Returns the crew's status once it has stopped. One that had ended stays as it is."""
+        run_id = self.log.find(run_id).run_id
+        folder = self.log.folder(run_id)
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while folder.is_held():
+            if time.monotonic() > deadline:
+                raise PawlError(f"Crew {run_id} has been asked to stop, and has not yet done so.")
+            (folder.path / _CANCEL).touch()
+            time.sleep(0.05)
+        with folder:
+            if not (board := self.board(run_id)).ended:
+                end_survivors(run_id)
+                recorder = Recorder(run_id, self.log, board.apply, Secrets(), lambda event: None)
+                recorder.seq = self.log.length(run_id)
+                recorder.emit(board.abandoned())
+        return self.status(run_id)
+
+    def _admit(
+        self,
+        graph: Graph,
+        options: Options,
+        resolved: Resolved,
+        board: Board | None = None,
+        file: Path | None = None,
+    ) -> _Admitted:
+        settings, warnings = resolved.settings, list(resolved.warnings)
+        git, head = open_git(self._project)
+        warnings += check_options(graph.lanes, settings, options)
+        keys = check_lanes(graph.lanes, settings, options)
+        access = None
+        if any(map(options.uses_agent, graph.lanes)):
+            if not (settings.yes or settings.read_only):
+                raise UsageError("Lanes cannot stop to ask for approval. Pass --yes to allow them.")
+            access = rights_for(settings, self._project, can_ask=False).access
+        base = str(board.base) if board else head
+        if board and not all(map(git.find, board.commits())):
+            raise UsageError("The crew's commits have vanished from git. Start a new crew.")
+        root = find_root(git.repository.worktree, self._agents.database.folder)
+        source = Source(git, base, root, find_omissions(git, base), for_readers=True)
+        check_ownership(graph.lanes, source)
+        if not board:
+            own = os.path.relpath(absolute(file), git.repository.worktree) if file else None
+            warnings += source.omissions.warnings(own)
+        return _Admitted(settings, options, source, Secrets(keys), access, warnings)
+
+    async def _sit(
+        self, board: Board, admitted: _Admitted, folder: RunFolder, recorder: Recorder
+    ) -> CrewFinished:
+        from pawl.crew.crew import Crew  # It brings DBOS.
+
+        settings, request = admitted.settings, folder.path / _CANCEL
+        request.unlink(missing_ok=True)
+        board.budget.max_tokens, board.budget.max_cost = settings.max_tokens, settings.max_cost
+        source = replace(admitted.source, berths=admitted.source.berths / folder.run_id)
+        site = Site(
+            run_id=folder.run_id,
+            project=self._project,
+            store=self._agents.database.folder,
+            records=folder.path,
+            source=source,
+            settings=settings,
+            options=admitted.options,
+            secrets=admitted.secrets,
+            access=admitted.access,
+            budget=board.budget,
+            seat=Seat(asyncio.Semaphore(settings.max_parallel_lanes or board.graph.cap)),
+            tools=None,
+            run_agent=self._agents.run_part,
+            emit=recorder.emit,
+            halt=Halt(settings.max_time, request),
+        )
+        return await Crew(board, site, source).finish(admitted.warnings)
+
+
+def _check_whole(options: Options, graph: Graph) -> None:
+    for name, value in asdict(options).items():
+        if MASK in json.dumps(value):
+            flag = f"--{name.replace('_', '-')}"
+            raise UsageError(
+                f"This crew's {flag} held a secret, so it was not stored. Give it again."
+            )
+    for lane in graph.lanes:
+        if MASK in json.dumps([lane.command, lane.check, lane.env, lane.base_url]):
+            raise UsageError(
+                f"The lane {lane.name!r} had a secret written into it, which was not stored. "
+                "Use ${NAME} under env, and start a new crew."
+            )
