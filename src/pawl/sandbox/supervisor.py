@@ -9,9 +9,16 @@ Closing the control socket kills everything, so even a pawl that is killed leave
 import marshal
 import os
 import select
-import signal
-import socket
 import sys
+
+# Every lane starts one of these. The wrappers of these two would double the cost of that.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    import socket
+else:
+    import _signal as signal
+    import _socket as socket
 
 _MARK = "PAWL_JOB"
 _KILL_ROUNDS = 20
@@ -44,18 +51,19 @@ class Supervisor:
                 woken.recv(4096)
             self.reap()
             if self.control in ready:
-                descriptors = socket.recv_fds(self.control, 1, 2)[1]
-                if not descriptors:
+                rights = self.control.recvmsg(1, socket.CMSG_LEN(8))[1]
+                if not rights:
                     return
-                self.start(socket.socket(fileno=descriptors[0]), descriptors[1])
+                channel_number, output = memoryview(rights[0][2]).cast("i")
+                self.start(socket.socket(fileno=channel_number), output)
 
     def start(self, channel: socket.socket, output: int) -> None:
-        channel.set_inheritable(False)
+        os.set_inheritable(channel.fileno(), False)
         os.set_inheritable(output, False)
         self.started += 1
         mark = f"{self.name}.{self.started}."
         try:
-            with channel.makefile("rb") as request:
+            with open(channel.fileno(), "rb", closefd=False) as request:
                 argv, environment = marshal.load(request)
             pid = os.posix_spawn(
                 argv[0],
@@ -90,11 +98,12 @@ class Supervisor:
 
 
 def report(channel: socket.socket, code: int) -> None:
-    with channel:
-        try:
-            channel.sendall(bytes([code]))
-        except OSError:
-            return
+    try:
+        channel.sendall(bytes([code]))
+    except OSError:
+        return
+    finally:
+        channel.close()
 
 
 def send(pid: int, number: int) -> bool:
@@ -129,12 +138,13 @@ def environment_of(pid: str) -> bytes:
 
 def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
-    control.set_inheritable(False)
+    os.set_inheritable(control.fileno(), False)
     supervisor = Supervisor(control)
     try:
         supervisor.serve()
     finally:
         kill(supervisor.groups, supervisor.name)
+    os._exit(0)  # pawl waits for this, and there is nothing to tidy up.
 
 
 if __name__ == "__main__":
