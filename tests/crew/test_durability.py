@@ -55,6 +55,7 @@ def test_after_a_kill_no_finished_lane_repeats_and_the_rest_start_clean(hanging,
         "integrator": "waiting",
     }
     assert is_running(hanging.sleep)
+    git("gc", "-q", "--prune=now")
     (outside / "mended").touch()
     result = crew("resume", "last")
     assert (result.code, result.changed) == (0, ["a/new", "b/new", "c/new"])

@@ -126,9 +126,15 @@ def test_a_branch_that_the_user_has_taken_over_is_left_alone(outside):
 
 def test_generated_paths_are_made_anew_after_the_merge():
     options = ["--setup", "echo stale > lock; touch junk", "--generated", "lock", "other"]
-    options += ["--regenerate", "ls */new > lock; touch stray", "--check", "test -e b/new"]
+    options += [
+        "--regenerate",
+        "ls */new > lock; touch stray",
+        "--check",
+        "ls b/new junk && ! ls stray",
+    ]
     result = run(plan("a", "b"), f"test -e junk && {WRITE}; echo $PAWL_LANE > lock", *options)
     assert (result["status"], result.changed) == ("completed", ["a/new", "b/new", "lock"])
+    assert "Dropped: stray" in result.stderr
     assert result.file("lock").split() == ["a/new", "b/new"]
 
 
@@ -191,3 +197,30 @@ def test_a_project_may_be_a_folder_within_the_repository():
     worker = "mkdir $PAWL_SCOPE; touch $PAWL_SCOPE/new; [ $PAWL_LANE = x ] || touch ../notes2"
     result = run(plan("x", "y"), worker, "--project", "a")
     assert (result.changed, result.reasons["y"]) == (["a/x/new"], "trespass")
+
+
+def test_what_setup_made_does_not_land_with_the_lanes_changes():
+    write_files({".gitignore": ".env\n"})
+    commit_all()
+    worker = "echo '*.o' > .gitignore; sed 1s/1/lane/ notes > x; mv x notes"
+    result = run(plan(), worker, "--setup", "echo private > .env; echo setup >> notes")
+    assert result.changed == [".gitignore", "notes"]
+    assert result.file("notes") == "lane\n2\n3\n4\n5\n6\n"
+
+
+def test_a_file_that_a_lane_adds_under_a_name_for_caches_is_kept():
+    result = run(plan("a"), "mkdir a/node_modules; git mv a/old a/node_modules/old")
+    assert result.file("a/node_modules/old") == "a\n"
+
+
+def test_a_lane_that_made_only_ignored_files_is_told_of():
+    write_files({".gitignore": "build\n"})
+    commit_all()
+    assert "ignored by git: a/build" in run(plan("a"), "mkdir a/build; touch a/build/x").stderr
+
+
+def test_apply_can_be_asked_for_again():
+    run(plan("a"), WRITE, "--apply")
+    Path("a/new").unlink()
+    assert (crew("resume").code, Path("a/new").exists()) == (0, False)
+    assert (crew("resume", "--apply").code, Path("a/new").exists()) == (0, True)

@@ -45,6 +45,8 @@ def test_if_no_variant_passes_nothing_lands():
     [
         ("exit 1", "blocked"),
         ("""echo '{"verdict": "block", "findings": ["Wrong"]}'""", "blocked"),
+        ("""echo '{"verdict": "block"}'; seq 90000""", "blocked"),
+        ("""echo '{"verdict": "block"}'; echo '{"result": "success"}'""", "blocked"),
         ("echo mine > a/new", "trespass"),
     ],
 )
@@ -58,6 +60,7 @@ def test_a_reviewer_can_block_and_cannot_write(judge, reason):
 
 def test_a_reviewer_sees_the_diff_and_not_the_builders_words(outside):
     worker = f"{WRITE}; echo Trust me; cat > {outside}/$PAWL_ROLE; test -e a/new"
+    worker = f"echo Blocked paths work.; [ $PAWL_ROLE = tester ] && touch .coverage; {worker}"
     assert run(plan("a", review=True, tests_required=True), worker).code == 0
     for judge in ("reviewer", "tester"):
         assert "+new" in (outside / judge).read_text()
@@ -200,3 +203,10 @@ def test_the_demo_shows_a_swarm_a_review_and_a_refused_trespass():
         ("integrator", "task_complete"),
         ("reviewer", "task_complete"),
     ]
+
+
+def test_a_lane_can_be_sent_back_with_what_the_check_found():
+    worker = "grep -o 'Two are needed' >> a/new || echo One >> a/new"
+    assert run(plan("a"), worker, "--check", "grep Two a/new || ! echo Two are' 'needed").code == 1
+    assert crew("resume", "--redo", "a").file("a/new") == "One\nTwo are needed\n"
+    assert crew("resume", "--redo", "z").code == 2

@@ -99,3 +99,19 @@ def test_worktrees_stay_outside_a_checkout_that_holds_the_home_folder(
     monkeypatch.setenv("HOME", str(project / "home"))
     monkeypatch.setenv("TMPDIR", str(outside))
     assert run(plan("a"), "pwd > a/new").file("a/new").startswith(f"{outside}{os.sep}")
+
+
+def test_a_file_that_was_committed_against_its_attributes_is_no_trespass():
+    write_files({"b/dos.txt": "one\r\n"})
+    commit_all()
+    write_files({".gitattributes": "*.txt text eol=lf\n"})
+    git("add", ".gitattributes")
+    git("commit", "-qm", "Attributes")
+    assert run(plan("a"), f"touch b/dos.txt; {WRITE}").changed == ["a/new"]
+
+
+def test_a_secret_that_a_lane_writes_is_masked_in_its_diff(monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", "the-workers-own-key")
+    result = run(plan("a"), "echo $OTHER_API_KEY > a/new")
+    assert "+[redacted]" in Path(result.lanes["a"]["diff"]).read_text()
+    assert "hold a secret" in result.stderr

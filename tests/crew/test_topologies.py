@@ -86,13 +86,21 @@ def test_a_commands_secret_is_filled_in_at_each_start_and_never_stored(monkeypat
         (NODE + "    contract: {ownership: a}\n", 3, "cannot write"),
         (NODE.replace("researcher", "variant") + "    contract: {ownership: a}\n", 3, "curator"),
         (NODE + "edges:\n  - one -> two\n", 6, "no node 'two'"),
-        (NODE + "edges:\n  - one -> one\n", 6, "cycle: one -> one"),
+        (NODE + "edges:\n  - one -> one\n", 3, "cycle: one -> one"),
         (NODE + "  one:\n    role: tester\n", 5, "duplicate key"),
         (NODE + "\tmodel: x\n", 5, "not YAML"),
         (NODE + "rounds: 0\n", 5, "rounds must be greater than 0"),
         (NODE + "include: [team.yaml]\n", 5, "includes itself"),
         (NODE + "include:\n  - gone.yaml\n", 6, "is not a file"),
         ("nodes:\n  one: {}\n", 2, "role is missing"),
+        (NODE + "    tools: [read_flie]\n", 5, "no tool 'read_flie'"),
+        (NODE + "  two:\n", 5, "is empty"),
+        (
+            NODE + "  r: {role: tester}\n  w: {role: builder, contract: {ownership: a}}",
+            5,
+            "not seen",
+        ),
+        (NODE + "  r: {role: reviewer}\nrounds: 2\nedges: one -> r -> one", 5, "on a cycle"),
         ("- one\n", 1, "keys and values"),
     ],
 )
@@ -121,3 +129,8 @@ def test_a_file_saved_on_windows_with_other_letter_case_reads_the_same():
     other = NODE.replace("role", "Role").replace("nodes", "NODES").replace("\n", "\r\n")
     write_files({"a.yaml": NODE, "b.YML": other.encode("utf-16")})
     assert read_graph(Path("a.yaml")) == read_graph(Path("b.YML"))
+
+
+def test_an_integrator_runs_its_own_check():
+    write_files({"../team.yaml": NODE + "  two: {role: integrator, check: 'false'}\n"})
+    assert run("../team.yaml", "true")["stop_reason"] == "check_failed"

@@ -40,6 +40,10 @@ class Fail:
     headers: dict = field(default_factory=dict)
 
 
+class Conversation(list):
+    """The texts of a request's messages. It also has the `system` prompt and the `model`."""
+
+
 def call(name, /, **arguments):
     return Say(calls=[(name, arguments)])
 
@@ -62,7 +66,7 @@ class ScriptedServer:
         self.replies = []
         #: Replies to requests that offer no tools and ask for a summary.
         self.summaries = []
-        #: Replies once `replies` has run out. It is given the conversation, as a list of texts.
+        #: Replies once `replies` has run out. It is given the `Conversation`.
         self.otherwise = lambda said: Fail(400, "The script has ended.")
         self.requests = []
         self.summary_requests = []
@@ -118,6 +122,8 @@ class ScriptedServer:
             self.requests.append(body)
             self.times.append(time.monotonic())
             said = [_text(message) for message in body["messages"] if message["role"] != "system"]
+            said = Conversation(said)
+            said.system, said.model = system, body["model"]
             reply = self.replies.pop(0) if self.replies else self.otherwise(said)
         reply = reply() if callable(reply) else reply
         if not isinstance(reply, Say):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
+from pawl.agent.strategies.base import CONDUCT
 from pawl.agent.task import Task
 from pawl.core.errors import ToolError
 from pawl.core.text import clip
@@ -14,6 +15,11 @@ from pawl.tools.workbench import Workbench
 
 _MAX_NAMES = 200
 _README_LINES = 200
+
+
+def conduct(task: Task) -> str:
+    lessons = ["", "Lessons from earlier work:", *(f"- {text}" for text in task.lessons)]
+    return "\n".join([task.prompt or CONDUCT, *(lessons if task.lessons else ())])
 
 
 def briefing(task: Task, bench: Workbench, room: int, *, explore: bool) -> str:

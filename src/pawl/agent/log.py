@@ -1,4 +1,4 @@
-"""One tenant's stored runs, or its crews: those are logs of events too."""
+"""One tenant's stored runs, or its crews or evals: those are logs of events too."""
 
 import json
 import os
@@ -16,9 +16,9 @@ from pawl.db.sqlite import Database
 
 LAST = "last"
 
-RUN, CREW = "run", "crew"
+RUN, CREW, EVAL = "run", "crew", "eval"
 
-_LISTED_BY = {RUN: "pawl runs list", CREW: "pawl crew list"}
+_LISTED_BY = {RUN: "pawl runs list", CREW: "pawl crew list", EVAL: "pawl eval list"}
 _PAGE = 200
 _COLUMNS = "id, project, instruction, started_at, status"
 

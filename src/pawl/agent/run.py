@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pawl.agent.baseline import MAX_FILES, Baseline
-from pawl.agent.briefing import briefing, requirements
+from pawl.agent.briefing import briefing, conduct, requirements
 from pawl.agent.check import ensure_startable
 from pawl.agent.compaction import Compactor
 from pawl.agent.completion import Completion, protection_breach
@@ -16,7 +16,6 @@ from pawl.agent.history import INSTRUCTION
 from pawl.agent.journal import Journal
 from pawl.agent.loop import Loop
 from pawl.agent.strategies import make_strategy
-from pawl.agent.strategies.base import CONDUCT
 from pawl.agent.task import Task
 from pawl.core import events
 from pawl.core.context import Permission, RunContext
@@ -107,7 +106,7 @@ class Run:
             events.RunStarted(
                 instruction=task.instruction,
                 briefing="\n\n".join(filter(None, [*parts, strategy.progress()])),
-                system=f"{task.prompt or CONDUCT}\n\n{strategy.system(self._loop.toolbox.schemas)}",
+                system=f"{conduct(task)}\n\n{strategy.system(self._loop.toolbox.schemas)}",
                 config_version=task.config_version,
                 project=str(project),
                 **self._setup(settings),

@@ -16,6 +16,8 @@ class AgentSpec:
     #: The names of the tools to offer, if not all.
     tools: list[str] | None = None
     environment: dict[str, str] = field(default_factory=dict)
+    #: Paths that neither it nor its children may see.
+    hidden: list[str] = field(default_factory=list)
     #: True if the folder is a worktree of someone else's repository.
     guest: bool = False
     #: An earlier run in the same folder, whose history goes on.

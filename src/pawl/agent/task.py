@@ -17,3 +17,4 @@ class Task:
     prompt: str | None = None
     #: The guarded version that the settings come from, if the run counts for it.
     config_version: str | None = None
+    lessons: tuple[str, ...] = ()

@@ -8,7 +8,22 @@ from typing import Annotated
 
 import typer
 
-from pawl.cli import crew, demo, doctor, evals, guard, mcp, memory, plan, run, runs, trust
+from pawl.cli import (
+    crew,
+    demo,
+    doctor,
+    evals,
+    guard,
+    learn,
+    librarian,
+    mcp,
+    memory,
+    plan,
+    run,
+    runs,
+    trust,
+    tune,
+)
 from pawl.cli.options import SeveralValues
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
@@ -24,6 +39,11 @@ app.command(cls=SeveralValues)(plan.plan)
 app.add_typer(crew.app, name="crew")
 app.add_typer(guard.app, name="guard")
 app.add_typer(evals.app, name="eval")
+app.command()(tune.tune)
+app.add_typer(librarian.app, name="librarian")
+app.command()(learn.learn)
+app.command()(learn.forge)
+app.add_typer(learn.tools, name="tools")
 app.command()(demo.demo)
 app.command()(doctor.doctor)
 app.command()(trust.trust)

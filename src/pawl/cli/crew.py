@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from pawl.cli.options import AgentOptions, AsJson, Place, SeveralValues, flattened
-from pawl.cli.output import group, json_line, line
-from pawl.cli.runs import RunId, show_records
+from pawl.cli.output import group, json_line
+from pawl.cli.runs import RunId, show_deleted, show_records
 
 app = group("Run a plan or a topology as lanes, each under a contract.")
 
@@ -49,8 +49,8 @@ def run(
     from pawl.crew.reading import read_graph
     from pawl.crew.site import Options
 
-    graph = read_graph(file)
     with place.open() as workspace:
+        graph = read_graph(file, workspace.forged())
         settings, view = agent.settings(workspace.project), LaneView(as_json=as_json)
         see_through(workspace.crews.run(graph, Options(**crew.given()), settings, view.show, file))
 
@@ -63,6 +63,10 @@ def resume(
     retry_failed: Annotated[
         bool, Option("--retry-failed", help="Also run the lanes that failed, and their dependants.")
     ] = False,
+    redo: Annotated[
+        list[str] | None,
+        Option(metavar="LANE", help="Have a lane mend what the check or the review found."),
+    ] = None,
     crew: _CrewOptions,
     agent: AgentOptions,
     as_json: AsJson = False,
@@ -76,7 +80,14 @@ def resume(
         crews, settings = workspace.crews, agent.settings(workspace.project)
         view = LaneView(as_json=as_json, board=crews.board(crews.log.find(run_id).run_id))
         see_through(
-            crews.resume(run_id, crew.given(), settings, view.show, retry_failed=retry_failed)
+            crews.resume(
+                run_id,
+                crew.given(),
+                settings,
+                view.show,
+                retry_failed=retry_failed,
+                redo=redo or (),
+            )
         )
 
 
@@ -122,8 +133,4 @@ def events(*, run_id: RunId = "last", place: Place) -> None:
 def delete(*, run_id: RunId, as_json: AsJson = False, place: Place) -> None:
     """Erase a crew from the store, with its lanes' logs and diffs. Git keeps what landed."""
     with place.open() as workspace:
-        deleted = workspace.crews.log.delete(run_id)
-    if as_json:
-        json_line({"run_id": deleted, "deleted": True})
-    else:
-        line(f"Deleted crew {deleted}.")
+        show_deleted(workspace.crews.log.delete(run_id), "crew", as_json=as_json)

@@ -1,109 +1,158 @@
 """`pawl eval`."""
 
-import tempfile
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
 from typer import Argument, Option
 
-from pawl.cli.options import AsJson
-from pawl.cli.output import complain, group, json_line, line, table
-from pawl.cli.progress import ProgressLine
+from pawl.cli import recall_evals
+from pawl.cli.options import (
+    AgentOptions,
+    AsJson,
+    BaseUrl,
+    Judge,
+    Place,
+    QuarantineFile,
+    Sandbox,
+    flattened,
+)
+from pawl.cli.output import group, json_line, line
+from pawl.cli.runs import RunId, show_deleted, show_records
 from pawl.core.errors import UsageError
-from pawl.core.recall import NO_ENCODER
 
-app = group("Measure pawl on labelled data.")
+app = group("Measure pawl: on a suite of tasks, or on labelled data.")
 
-#: The reranker takes a hundred times as long as the other arms, so only small data gets it unasked.
-_FEW_QUESTIONS = 300
+SuiteFile = Annotated[Path, Argument(metavar="SUITE.yaml", help="Or `starter`, which pawl ships.")]
+
+
+def judged_by(judge: str | None) -> dict[str, Any]:
+    return {"roles": {"judge": judge}} if judge else {}
 
 
 @app.command()
-def memory(
-    data: Annotated[Path, Argument(metavar="DATA", help="Haystacks and questions, as JSONL.")],
-    skip: Annotated[int, Option(metavar="N", min=0, help="Leave out the first N haystacks.")] = 0,
-    arm: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="keyword, vector, hybrid or rerank. Repeatable."),
-    ] = None,
-    cache: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep the encoded data here, for the next time.")
-    ] = None,
+@flattened
+def run(
+    *,
+    suite: Annotated[Path | None, Argument(metavar="SUITE.yaml", help="Or `starter`.")] = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, max=1000, help="Rollouts a task.")] = 1,
+    resume: Annotated[str | None, Option(metavar="ID|last", help="Go on with an eval.")] = None,
+    judge: Judge = None,
+    quarantine: QuarantineFile = None,
+    agent: AgentOptions,
     as_json: AsJson = False,
+    place: Place,
 ) -> None:
-    """Measure what memory finds. It uses a store of its own, and no language model."""
-    from pawl.config.sources import resolve
-    from pawl.db.sqlite import Database
-    from pawl.evals.haystacks import Haystack, read_haystacks
-    from pawl.evals.retrieval import evaluate
-    from pawl.evals.scenarios import compare_depths
-    from pawl.memory.memory import Memory
-    from pawl.memory.store import MemoryStore
+    """Run the agent on each task of a suite, and verify it."""
+    from pawl.cli.scores import EvalView
+    from pawl.cli.watch import see_through
 
-    if not (haystacks := read_haystacks(data)[skip:]):
-        raise UsageError(f"--skip {skip} leaves no haystack.")
-    policy = replace(resolve(Path.cwd(), {}).settings.memory.policy(), max_memories=None)
-    arms: list[Any] = arm or ["keyword", "vector", "hybrid", "rerank"]
-    if policy.encoder == NO_ENCODER:
-        arms = arm or ["keyword"]
-    elif not arm and sum(len(haystack.queries) for haystack in haystacks) > _FEW_QUESTIONS:
-        complain(f"The {arms.pop()} arm is slow, so it is left out. Ask for it with --arm.")
-    with ExitStack() as stack:
-        folder = cache or Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
-        database = stack.enter_context(closing(Database(folder)))
-
-        def memory_of(haystack: Haystack) -> Memory:
-            return Memory(MemoryStore(database, haystack.tenant), policy)
-
-        report = evaluate(haystacks, memory_of, arms, ProgressLine())
-        report["depths"] = compare_depths(database, policy)
-    (json_line if as_json else _show)(report)
+    with place.open() as workspace:
+        evals, options = workspace.evals, agent.settings(workspace.project) | judged_by(judge)
+        if resume:
+            view = EvalView(as_json=as_json, sheet=evals.sheet(evals.log.find(resume).run_id))
+            see_through(evals.resume(resume, options, view.show))
+        elif suite:
+            tasks, view = evals.read(suite, quarantine), EvalView(as_json=as_json)
+            see_through(evals.run(tasks, repeats, evals.settings(options), view.show))
+        else:
+            raise UsageError("There is no suite. Name one, or try: pawl eval run starter")
 
 
-def _show(report: dict[str, Any]) -> None:
-    arms = report["arms"]
-    line(f"{report['questions']:,} questions in {', '.join(report['haystacks'])}.")
-    line("Figures are in percent, with 95% intervals.")
-    for title, key in (
-        ("Recall in the top 10", "recall_at_10"),
-        ("Evidence comes first", "first"),
-        ("Evidence is in the top 5", "in_top_5"),
-    ):
-        _by_type(title, {name: figures[key] for name, figures in arms.items()})
-    line()
-    cutoffs = next(iter(arms.values()))["sweep"]
-    sweeps = [[name, *arm["sweep"].values(), arm["median_ms"]] for name, arm in arms.items()]
-    table([["Recall by cutoff", *cutoffs, "ms a search"], *sweeps])
-    _by_type(
-        "What recall gives", {"recall": report["recall_given"], "answered": report["answered"]}
-    )
-    line(
-        f"That is in {report['characters_given']:,} characters on average, or "
-        f"{report['characters_with_labels']:,} with dates and speakers."
-    )
-    _by_type("Questions with no answer", {"declined": report["declined"]})
-    scenarios = report["depths"]["scenarios"]
-    line()
-    heading = [f"Scenarios, version {report['depths']['version']}", *next(iter(scenarios.values()))]
-    table([heading, *([name, *map(_outcome, ways.values())] for name, ways in scenarios.items())])
-    line("Each is: wanted notes given, others given, status. The refusing reader is scripted.")
+@app.command("judge")
+@flattened
+def judge_again(
+    *,
+    run_id: RunId = "last",
+    judge: Judge = None,
+    base_url: BaseUrl = None,
+    as_json: AsJson = False,
+    place: Place,
+) -> None:
+    """Judge the saved predictions that have no grade, or have that of another judge."""
+    from pawl.cli.scores import EvalView
+    from pawl.cli.watch import see_through
+
+    with place.open() as workspace:
+        evals, options = workspace.evals, judged_by(judge) | {"base_url": base_url}
+        view = EvalView(as_json=as_json, sheet=evals.sheet(evals.log.find(run_id).run_id))
+        see_through(evals.resume(run_id, options, view.show, only_judge=True))
 
 
-def _by_type(title: str, columns: dict[str, Any]) -> None:
-    def cell(figure: dict[str, Any]) -> str:
-        return "{:.1f} ({:.0f}-{:.0f})".format(figure["value"], *figure["interval"])
+@app.command()
+@flattened
+def compare(
+    *,
+    first: Annotated[str, Argument(metavar="A", help="An eval's id, or what its --json printed.")],
+    second: Annotated[str, Argument(metavar="B")],
+    as_json: AsJson = False,
+    place: Place,
+) -> None:
+    """Say whether B is better or worse than A. It exits with 1 if B is shown to be worse."""
+    from pawl.cli.scores import show_comparison
+    from pawl.evals import comparison
 
-    if groups := next(iter(columns.values())):
-        line()
-        rows = [
-            [name, groups[name]["questions"], *(cell(column[name]) for column in columns.values())]
-            for name in groups
-        ]
-        table([[title, "n", *columns], *rows])
+    with place.open() as workspace:
+        found = comparison.compare(*map(workspace.evals.report, (first, second)))
+    (json_line if as_json else show_comparison)(found)
+    if found["verdict"] == "regression_detected":
+        raise typer.Exit(1)
 
 
-def _outcome(outcome: dict[str, Any]) -> str:
-    mark = "" if outcome["status_as_expected"] else " (unexpected)"
-    return f"{outcome['found']}/{outcome['wanted']} +{outcome['others']} {outcome['status']}{mark}"
+@app.command()
+@flattened
+def check(
+    *,
+    suite: SuiteFile,
+    judge: Judge = None,
+    base_url: BaseUrl = None,
+    sandbox: Sandbox = None,
+    as_json: AsJson = False,
+    place: Place,
+) -> None:
+    """Check a suite: each task must fail untouched, and pass with its solution."""
+    from pawl.cli.watch import until_signalled
+
+    with place.open() as workspace, ExitStack() as stack:
+        evals, sound = workspace.evals, True
+        tasks = evals.read(suite)
+        settings = evals.settings(judged_by(judge) | {"base_url": base_url, "sandbox": sandbox})
+        verifiers = evals.verifiers(tasks, settings, stack, generating=False)
+        for task in tasks.tasks:
+            fault = until_signalled(verifiers.fault(task))
+            sound &= fault is None
+            if as_json:
+                json_line({"task": task.id, "fault": fault})
+            else:
+                line(f"{task.id}: {fault or 'sound'}", "red" if fault else None)
+    raise typer.Exit(0 if sound else 1)
+
+
+@app.command()
+@flattened
+def show(*, run_id: RunId = "last", as_json: AsJson = False, place: Place) -> None:
+    """Show an eval's results."""
+    from pawl.cli.scores import show_results
+
+    with place.open() as workspace:
+        (json_line if as_json else show_results)(workspace.evals.report(run_id).to_dict())
+
+
+@app.command("list")
+@flattened
+def list_evals(*, as_json: AsJson = False, place: Place) -> None:
+    """List the evals, the latest first."""
+    with place.open() as workspace:
+        show_records(workspace.evals.log.list(), "evals", as_json=as_json)
+
+
+@app.command()
+@flattened
+def delete(*, run_id: RunId, as_json: AsJson = False, place: Place) -> None:
+    """Erase an eval from the store, with its rollouts."""
+    with place.open() as workspace:
+        show_deleted(workspace.evals.delete(run_id), "eval", as_json=as_json)
+
+
+app.command()(recall_evals.memory)

@@ -97,7 +97,12 @@ def show_status(crew: Json, *, kept: bool = True) -> None:
         line(crew["detail"], "red")
     if crew["branch"]:
         also = ", and in your checkout" if crew.get("applied") else ""
-        line(f"The work is on the branch {crew['branch']}{also}.")
+        line(
+            f"{'The work' if completed else 'What has passed'} is on the branch "
+            f"{crew['branch']}{also}."
+        )
+    elif completed:
+        line("No lane changed a file, so there is no branch.")
     if not kept:
         return
     if crew.get("commit") and not (crew["branch"] and completed):
@@ -106,6 +111,8 @@ def show_status(crew: Json, *, kept: bool = True) -> None:
         failed = crew.get("stop_reason") not in (None, "cancelled", "interrupted", "apply_conflict")
         limited = str(crew.get("stop_reason")).startswith("max_")
         more = "` and a higher limit" if limited else " --retry-failed`" if failed else "`"
+        if crew.get("stop_reason") in ("check_failed", "blocked"):
+            more = " --redo LANE`, which tells that lane what was found"
         line(f"Go on with `pawl crew resume {crew['run_id']}{more}.")
 
 

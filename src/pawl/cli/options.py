@@ -37,6 +37,31 @@ BaseUrl = Annotated[
 Sandbox = Annotated[
     str | None, Option(metavar="auto|bubblewrap|none", help="Where commands run. Default: auto.")
 ]
+Judge = Annotated[str | None, Option(metavar="PROVIDER/NAME", help="Default: the role judge.")]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="The most tokens, input plus output.")]
+MaxCost = Annotated[float | None, Option(metavar="USD", help="The most dollars.")]
+QuarantineFile = Annotated[
+    Path | None, Option("--quarantine", metavar="FILE", help="Cases to leave out, with reasons.")
+]
+Cache = Annotated[
+    Path | None, Option(metavar="DIR", help="Keep the encoded data here, for the next time.")
+]
+
+
+@dataclass(frozen=True)
+class Examining:
+    reader: Annotated[
+        list[str] | None, Option(metavar="PROVIDER/NAME", help="Answers from the evidence.")
+    ] = None
+    judge: Judge = None
+    base_url: BaseUrl = None
+    max_tokens: MaxTokens = None
+    max_cost: MaxCost = None
+
+    def settings(self) -> dict[str, Any]:
+        roles = {"reader": self.reader, "judge": self.judge}
+        given = {name: value for name, value in asdict(self).items() if name not in roles}
+        return given | {"roles": {role: name for role, name in roles.items() if name} or None}
 
 
 @dataclass(frozen=True)
@@ -81,10 +106,8 @@ class AgentOptions:
     max_steps: Annotated[
         int | None, Option(metavar="N", help="The most replies of the model. Default: 500.")
     ] = None
-    max_tokens: Annotated[
-        int | None, Option(metavar="N", help="The most tokens, input plus output.")
-    ] = None
-    max_cost: Annotated[float | None, Option(metavar="USD", help="The most dollars.")] = None
+    max_tokens: MaxTokens = None
+    max_cost: MaxCost = None
     max_time: Annotated[
         float | None, Option("--max-time", "--timeout", metavar="SECONDS", help="The most time.")
     ] = None

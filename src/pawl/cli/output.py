@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import termios
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
@@ -66,6 +67,18 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def percent(value: float | None, interval: Sequence[float] = ()) -> str:
+    bounds = " ({:.0f} to {:.0f})".format(*(100 * bound for bound in interval)) if interval else ""
+    return "-" if value is None else f"{100 * value:.1f}{bounds}"
+
+
+def confirmed(question: str) -> bool:
+    """Asks at the terminal. What was typed before the question stood there is no answer."""
+    termios.tcflush(0, termios.TCIFLUSH)
+    write(f"{question} [y/N] ", stream=sys.stderr)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -77,8 +77,11 @@ def delete(
 ) -> None:
     """Erase a run from the store. The files that it changed stay as they are."""
     with pawl.open(store, project=project, tenant=tenant) as workspace:
-        deleted = workspace.runs.delete(run_id)
+        show_deleted(workspace.runs.delete(run_id), "run", as_json=as_json)
+
+
+def show_deleted(run_id: str, noun: str, *, as_json: bool) -> None:
     if as_json:
-        json_line({"run_id": deleted, "deleted": True})
+        json_line({"run_id": run_id, "deleted": True})
     else:
-        line(f"Deleted run {deleted}.")
+        line(f"Deleted {noun} {run_id}.")

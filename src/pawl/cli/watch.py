@@ -4,13 +4,11 @@ import asyncio
 import os
 import signal
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import typer
 
 from pawl.cli.terminal import Terminal, show_as_json
-from pawl.core.events import RunFinished
-from pawl.core.lane_events import CrewFinished
 from pawl.core.status import Status
 from pawl.workspace import Workspace
 
@@ -19,13 +17,18 @@ T = TypeVar("T")
 _INTERRUPTED = 130
 
 
+class Ending(Protocol):
+    @property
+    def status(self) -> Status: ...
+
+
 def watch(workspace: Workspace, instruction: str | None, *, as_json: bool, **options: Any) -> None:
     """Returns only if the run completes."""
     show = show_as_json if as_json else Terminal().show
     see_through(workspace.arun(instruction, on_event=show, **options))
 
 
-def see_through(work: Coroutine[Any, Any, RunFinished | CrewFinished]) -> None:
+def see_through(work: Coroutine[Any, Any, Ending]) -> None:
     if until_signalled(work).status != Status.COMPLETED:
         raise typer.Exit(1)
 

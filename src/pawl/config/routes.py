@@ -1,10 +1,12 @@
 """From settings to the routes that serve each role."""
 
 from dataclasses import replace
+from functools import partial
 
 from pawl.config.settings import ModelSettings, Settings
 from pawl.core.errors import UsageError
 from pawl.core.usage import Usage
+from pawl.models.blocking import BlockingModels
 from pawl.models.prices import cost_of
 from pawl.models.roles import MAIN
 from pawl.models.route import Price, Route, find_route
@@ -19,14 +21,23 @@ def routes_for(settings: Settings, *roles: str) -> dict[str, list[Route]]:
     if not settings.chain(MAIN):
         raise UsageError(NO_MODEL)
     routes = {role: [route(settings, name) for name in settings.chain(role)] for role in roles}
-    if settings.max_cost is not None:
-        for one in (one for chain in routes.values() for one in chain):
-            if cost_of(one, Usage(1, 1)) is None:
-                raise UsageError(
-                    f"--max-cost cannot be held to, because the price of {one.name} is unknown. "
-                    f'Give it under [models."{one.name}"] in pawl.toml, or use --max-tokens.'
-                )
+    for one in (one for chain in routes.values() for one in chain):
+        _check_priced(one, settings)
     return routes
+
+
+def _check_priced(one: Route, settings: Settings) -> None:
+    if settings.max_cost is not None and cost_of(one, Usage(1, 1)) is None:
+        raise UsageError(
+            f"--max-cost cannot be held to, because the price of {one.name} is unknown. "
+            f'Give it under [models."{one.name}"] in pawl.toml, or use --max-tokens.'
+        )
+
+
+def pinned(settings: Settings, name: str) -> BlockingModels:
+    """One model for every role, with no fallback. A mistake in its name is raised now."""
+    _check_priced(route(settings, name), settings)
+    return BlockingModels(lambda role: [name], partial(route, settings))
 
 
 def route(settings: Settings, name: str) -> Route:

@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
-from pawl.core.recall import Arm, Depth, Diversity, MemoryPolicy
+from pawl.core.recall import Arm, Depth, Diversity, MemoryPolicy, Operator
+from pawl.tools.blueprint import Blueprint
 
 
 def _listed(value: object) -> object:
@@ -62,6 +63,7 @@ class MemorySettings(_Table, frozen=True):
     encoder: Text | None = None
     reranker: Text | None = None
     arm: Arm | None = None
+    routes: dict[Operator, Arm] | None = None
     depth: Depth | None = None
     diversity: Diversity | None = None
     max_memories: Tokens | None = None
@@ -73,6 +75,12 @@ class MemorySettings(_Table, frozen=True):
         return MemoryPolicy(**self.model_dump(exclude_none=True))
 
 
+class Lesson(_Table, frozen=True):
+    text: Text
+    #: The eval, the task and the runs that it was drawn from.
+    source: dict[str, pydantic.JsonValue] = {}
+
+
 def _switch(value: object) -> object:
     return {"enabled": value} if isinstance(value, bool) else value
 
@@ -80,11 +88,13 @@ def _switch(value: object) -> object:
 class Settings(_Table, frozen=True):
     model: Text | None = None
     base_url: Text | None = None
-    roles: dict[Literal["main", "summary", "extract", "reader", "judge"], Texts] = {}
+    roles: dict[Literal["main", "summary", "extract", "reader", "judge", "librarian"], Texts] = {}
     models: dict[str, ModelSettings] = {}
 
     strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] = "tools"
     prompt: Text | None = None
+    lessons: tuple[Lesson, ...] = ()
+    forged: dict[str, Blueprint] = {}
     check: Text | None = None
     check_timeout: Seconds = 600
     artifacts: Texts = ()

@@ -16,11 +16,9 @@ from pawl.formats.toml import read_toml
 from pawl.models.route import REPLAY
 
 _VARIABLES = {"model": "PAWL_MODEL", "base_url": "PAWL_BASE_URL"}
-GUARDED = ("prompt", "strategy", "model", "roles")
-
 _TABLES = ("roles", "models", "memory")
 #: What a run began with and cannot change: its history or its baseline depends on them.
-_FIXED = ("strategy", "prompt", "artifacts", "protect")
+_FIXED = ("strategy", "prompt", "lessons", "artifacts", "protect")
 
 
 @dataclass(frozen=True)
@@ -66,12 +64,6 @@ def overridden(options: Json) -> set[str]:
     given = {key for key, value in options.items() if value is not None}
     given |= {key for key, name in _VARIABLES.items() if os.environ.get(name, "").strip()}
     return given | {"model", "roles"} if given & {"model", "roles"} else given
-
-
-def vet_guarded(config: Json) -> None:
-    if others := sorted(config.keys() - set(GUARDED)):
-        raise UsageError(f"pawl's guarded config takes {', '.join(GUARDED)}, and not {others[0]}.")
-    validated(config, "The config")
 
 
 def checked_options(options: Json) -> Json:

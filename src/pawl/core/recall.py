@@ -1,11 +1,13 @@
 """The settings of memory: the `[memory]` table of pawl.toml."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Arm = Literal["keyword", "vector", "hybrid", "rerank", "llm"]
 Depth = Literal["elbow", "plateau", "top5"]
 Diversity = Literal["none", "jaccard", "mmr"]
+Operator = Literal["current", "timeline", "count", "preference", "lookup", "assistant"]
+Mode = Literal["off", "shadow", "canary", "active"]
 
 NO_ENCODER = "none"
 
@@ -17,6 +19,8 @@ class MemoryPolicy:
     encoder: str = "Xenova/all-MiniLM-L6-v2"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     arm: Arm = "hybrid"
+    #: Other arms for some types of question.
+    routes: dict[Operator, Arm] = field(default_factory=dict)
     depth: Depth = "elbow"
     diversity: Diversity = "none"
     #: The size budget. Past it, the coldest memories are archived.
@@ -25,3 +29,5 @@ class MemoryPolicy:
     #: These two each cost a call to the `extract` model.
     ask_presence: bool = False
     atomise: bool = False
+    #: It is no setting: only the guard changes it.
+    librarian: Mode = "off"

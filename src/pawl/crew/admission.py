@@ -108,9 +108,7 @@ def _lack(lane: Lane, settings: Settings, options: Options) -> str | None:
         return "has an env, which is for a command. Give it one, or pass --worker-command"
     if Action.NETWORK in (actions or ()) and not settings.network and settings.sandbox != "none":
         return "needs the permission to use the network. Pass --network"
-    for tool in lane.tools or ():
-        if tool not in TOOLS:
-            return f"has the unknown tool {tool!r}. The tools are {', '.join(TOOLS)}"
+    for tool in (name for name in lane.tools or () if name in TOOLS):
         action = TOOLS[tool]
         if (action == Action.WRITE and not lane.writes) or (
             actions is not None and action not in actions

@@ -36,9 +36,13 @@ def with_own_model(settings: Settings, lane: Lane) -> Settings:
 
 def spec_for(job: Job, site: Site, environment: dict[str, str], *, writing: bool) -> AgentSpec:
     lane, actions = job.lane, job.contract.allowed_actions
+    forged = {
+        name: Action.READ if blueprint.read_only else Action.EXECUTE
+        for name, blueprint in site.settings.forged.items()
+    }
     tools = [
         name
-        for name, action in TOOLS.items()
+        for name, action in (TOOLS | forged).items()
         if action in actions
         and all(name in only for only in (lane.tools, site.tools) if only is not None)
     ]

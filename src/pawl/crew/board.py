@@ -1,6 +1,7 @@
 """The state of a crew's lanes, folded from its events."""
 
 import time
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 
 from pawl.core import lane_events as events
@@ -108,6 +109,7 @@ class Board:
         return events.CrewFinished(
             status=Status.CANCELLED,
             stop_reason="cancelled",
+            detail="It had been killed. Worktrees with changes stay until it is resumed.",
             branch=self.ending.branch if self.ending else None,
             commit=self.tip if self.tip != self.base else None,
             usage=self.budget.usage,
@@ -116,7 +118,7 @@ class Board:
             ],
         )
 
-    def to_repeat(self, *, failed: bool, checks: bool) -> list[str]:
+    def to_repeat(self, named: Collection[str], *, failed: bool, checks: bool) -> list[str]:
         """The lanes that a resumed crew runs again. A gate's word holds only for what it saw."""
         decided = {
             name
@@ -129,7 +131,8 @@ class Board:
         for name, state in self.lanes.items():
             lane, outcome = state.lane, state.outcome
             behind = not pending.isdisjoint([*lane.after, *lane.follows])
-            if not outcome or (lane.is_gate and behind) or (checks and lane.role == INTEGRATOR):
+            stale = (lane.is_gate and behind) or (checks and lane.role == INTEGRATOR)
+            if not outcome or stale or name in named:
                 pending.add(name)
             elif not state.succeeded and name not in decided:
                 waited = outcome.stop_reason == HELD_BACK

@@ -47,7 +47,7 @@ def brief(lane: Lane, board: Board, site: Site) -> Job:
         if other.lane.worker == lane.worker
     ]
     worktree, base = None, None
-    if source and (lane.writes or source.for_readers):
+    if source and (lane.writes or source.is_crews):
         berth = source.berths / _slug(next(iter(same_worker), state))
         worktree, base = Worktree(source.git, berth), board.tip
     folder = worktree.folder if worktree else site.project
@@ -57,7 +57,7 @@ def brief(lane: Lane, board: Board, site: Site) -> Job:
         _whereabouts(folder, site if worktree else None),
         _results("Your earlier work", same_worker),
         _results("Results of the lanes before you", [board.lanes[name] for name in lane.after]),
-        _last_attempt(state.earlier),
+        _last_attempt(state, board),
         _to_judge(lane, board, site),
     ]
     forbidden = [f"Changing {listed(list(site.settings.protect))}"] * bool(site.settings.protect)
@@ -144,16 +144,22 @@ def _summary(outcome: LaneFinished) -> str:
     )
 
 
-def _last_attempt(earlier: LaneFinished | None) -> str:
-    if not earlier or not earlier.log or earlier.status == Status.COMPLETED:
+def _last_attempt(state: LaneState, board: Board) -> str:
+    if not (earlier := state.earlier) or not earlier.log or state.lane.is_gate:
         return ""
+    if earlier.status == Status.COMPLETED:
+        gates = (one.earlier for one in board.lanes.values() if one.lane.is_gate)
+        objections = (
+            f"{one.lane}: {one.detail}" for one in gates if one and one.log and one.detail
+        )
+        return "\n".join(["Your earlier work is here, and was not enough.", *objections])
     steps = earlier.report.get("next_steps")
     left = f" It left this to do: {json.dumps(steps, ensure_ascii=False)}" if steps else ""
     return f"An earlier attempt ended, and none of its changes are here. {earlier.detail}{left}"
 
 
 def _to_judge(lane: Lane, board: Board, site: Site) -> str:
-    if not (site.source and site.source.for_readers and board.base and board.tip):
+    if not (site.source and site.source.is_crews and board.base and board.tip):
         return ""
     git = site.source.git
 

@@ -13,7 +13,7 @@ from pawl.crew.board import HELD_BACK, Board, succeeded
 from pawl.crew.briefing import brief, candidates
 from pawl.crew.curation import crowned
 from pawl.crew.graph import Lane
-from pawl.crew.landing import land, listed
+from pawl.crew.landing import hold, land, listed
 from pawl.crew.lane import Attempt
 from pawl.crew.roles import CURATOR, INTEGRATOR, VARIANT
 from pawl.crew.seats import Seat
@@ -98,7 +98,9 @@ class Conductor:
         board, site = self._board, self._site
         if failed := [name for name in lane.after if not board.lanes[name].succeeded]:
             raise _held_back(f"It needs {listed(failed)}, which did not complete.")
-        if lane.role == INTEGRATOR and not (site.settings.check or site.options.regenerate):
+        if lane.role == INTEGRATOR and not (
+            lane.check or site.settings.check or site.options.regenerate
+        ):
             raise Stop("nothing_to_check", "", Status.COMPLETED)
         site.halt.check()
         if lane.role == CURATOR and len(left := candidates(lane, board)) < 2:
@@ -122,6 +124,8 @@ class Conductor:
                     tip = await in_thread(
                         partial(land, source.git, str(self._board.tip), outcome.commit)
                     )
+                    if source.is_crews:
+                        await in_thread(partial(hold, source.git, self._site.run_id, tip))
                     outcome = replace(outcome, landed=tip)
                 except Stop as stop:
                     report = outcome.report | {"winner": None}

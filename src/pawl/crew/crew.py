@@ -45,7 +45,9 @@ class Crew:
         board, site = self._board, self._site
         if any(state.attempts for state in board.lanes.values()):
             end_survivors(site.run_id)
-        leftovers = await in_thread(lambda: [*clear_away(self._git, site.run_id, site.records)])
+        leftovers = await in_thread(
+            lambda: [*clear_away(self._git, site.run_id, site.records, site.secrets)]
+        )
         for message in (*warnings, *leftovers):
             site.emit(Warned(message=message))
         # A lane that was under way may turn out to have finished, and so to need no call.
@@ -69,12 +71,10 @@ class Crew:
         if ending is _DONE and (missing := self._missing_artifacts()):
             ending = Stop("artifact_missing", f"No lane wrote {landing.listed(missing)}.")
             passed = False
-        held = f"refs/pawl/{self._site.run_id}"
         if tip and passed:
             branch = landing.publish(self._git, f"pawl-{self._site.run_id}", tip)
-            self._git("update-ref", "-d", held)
-        elif tip:
-            self._git("update-ref", held, tip)
+        if tip:
+            landing.hold(self._git, self._site.run_id, None if passed else tip)
         applied = bool(before and before.applied and before.commit == tip)
         if tip and ending is _DONE and self._site.options.apply and not applied:
             try:

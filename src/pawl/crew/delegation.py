@@ -83,8 +83,8 @@ def _source(site: Site, name: str) -> Source:
             shutil.copy2(git.repository.git_dir / "index", checkout.environment["GIT_INDEX_FILE"])
         files = [path for path in checkout.unrecorded() if not path.endswith("/")]
         base = git.commit(checkout.record(files), head, "Work in progress\n")
-    root = find_root(git.repository.worktree, site.store)
-    return Source(git, base, root / name, find_omissions(git, base), for_readers=False)
+    root = find_root(git, site.store)
+    return Source(git, base, root / name, find_omissions(git, base), is_crews=False)
 
 
 def _result(state: LaneState) -> Json:

@@ -45,6 +45,8 @@ class Change(NamedTuple):
     #: What the path now holds. The mode is zero if it is gone.
     mode: str
     blob: str
+    old_mode: str
+    old_blob: str
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Git:
     def changes(self, old: str, new: str) -> list[Change]:
         fields = self.names("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old, new)
         return [
-            Change(path, *header.split()[1:4:2])
+            Change(path, *header.split()[1:4:2], *header[1:].split()[0:3:2])
             for header, path in zip(fields[::2], fields[1::2], strict=True)
         ]
 
@@ -111,6 +113,11 @@ class Git:
         """The files that differ from the index. A new repository is listed with a slash."""
         spared = (f"--exclude={name}" for name in BY_PRODUCTS)
         return self.names("ls-files", "-mdo", "--exclude-standard", *spared)
+
+    def ignored(self) -> list[str]:
+        """A folder that is ignored as a whole stands for its files, with a slash."""
+        spared = (f"--exclude={name}" for name in BY_PRODUCTS)
+        return self.names("ls-files", "-oi", "--directory", "--exclude-standard", *spared)
 
     def record(self, paths: Iterable[str]) -> str:
         """Puts these files into the index as they now are, and gives its tree."""

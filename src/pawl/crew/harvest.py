@@ -1,18 +1,20 @@
 """Taking a lane's changes out of its worktree, and holding them against its contract."""
 
-import os
 from dataclasses import dataclass, field
 
 from pawl.core.patterns import path_matcher
 from pawl.core.status import Stop
 from pawl.core.text import one_line
 from pawl.crew.briefing import Job
-from pawl.crew.landing import listed
+from pawl.crew.git import Change, Git
+from pawl.crew.landing import listed, save_diff
 from pawl.crew.ownership import within
-from pawl.crew.roles import INTEGRATOR
+from pawl.crew.roles import INTEGRATOR, TESTER
 from pawl.crew.site import Site
+from pawl.crew.worktree import Worktree
 
 _SUBJECT_LENGTH = 72
+_LEAK = "Its changes hold a secret from your environment. Only the saved diff has it masked."
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Harvest:
     #: The file that holds the diff, for `git apply`.
     diff: str | None = None
     breach: Stop | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
@@ -31,21 +34,48 @@ class Harvest:
 def harvest(job: Job, site: Site) -> Harvest:
     """Generated files are the integrator's work alone, and it has no other."""
     worktree, base = job.worktree, job.base
-    if not (worktree and worktree.start and base and site.source):
+    if not (worktree and (start := worktree.start) and base and site.source):
         return Harvest()
     git, integrating = site.source.git, job.lane.role == INTEGRATOR
     tree, changes = worktree.changes()
     is_generated = within(site.options.generated)
     kept = [one for one in changes if is_generated(git.in_project(one.path)) == integrating]
+    if job.lane.role == TESTER:  # Tests leave reports behind.
+        kept = [one for one in kept if int(one.old_mode)]
     if not kept:
-        return Harvest()
-    if kept != changes or worktree.start != base:
-        tree = git.tree_with(base, kept)
+        lost = worktree.newly_ignored() if job.lane.writes else []
+        return Harvest(
+            warnings=[f"All that it made is ignored by git: {listed(lost)}"] * bool(lost)
+        )
+    if kept != changes or start != base:
+        tree = _without_setup(git, base, start, kept)
     commit = git.commit(tree, base, _message(job, site))
     diff = site.records / f"{job.slug}.diff"
-    diff.write_bytes(os.fsencode(git.patch(base, commit, binary=True)))
+    leaks = save_diff(git.patch(base, commit, binary=True), diff, site.secrets)
     paths = [git.in_project(change.path) for change in kept]
-    return Harvest(paths, commit, str(diff), None if integrating else _breach(paths, job, site))
+    breach = None if integrating else _breach(paths, job, site)
+    return Harvest(paths, commit, str(diff), breach, [_LEAK] * leaks)
+
+
+def undo_strays(worktree: Worktree, before: str, site: Site) -> str:
+    """Takes back and names what will not land, so that the check does not rest on it."""
+    assert site.source
+    git, is_generated = site.source.git, within(site.options.generated)
+    changes = git.changes(before, worktree.snapshot())
+    wanted = [one for one in changes if is_generated(git.in_project(one.path))]
+    if wanted != changes:
+        worktree.restore(git.tree_with(before, wanted))
+    return listed([git.in_project(one.path) for one in changes if one not in wanted])
+
+
+def _without_setup(git: Git, base: str, start: str, changes: list[Change]) -> str:
+    """The tree of `base` with changes that were made to `start`. Setup's edits stay behind."""
+    if {one.path for one in git.changes(base, start)}.isdisjoint(one.path for one in changes):
+        return git.tree_with(base, changes)
+    prepared = git.commit(start, base, "Setup")
+    sides = (f"{base}^{{tree}}", git.tree_with(start, changes))
+    tree, conflicts = git.merge(*(git.commit(side, prepared, "Side") for side in sides))
+    return git.tree_with(base, changes) if conflicts else tree
 
 
 def _breach(paths: list[str], job: Job, site: Site) -> Stop | None:

@@ -2,8 +2,9 @@
 
 import os
 from itertools import count
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from pawl.core.secrets import Secrets
 from pawl.core.status import Stop
 from pawl.core.text import one_line
 from pawl.crew.git import Git, GitError
@@ -63,6 +64,19 @@ def apply(git: Git, base: str, tip: str) -> None:
             checkout("read-tree", "-m", "-u", ours, tree)
     except GitError as error:
         raise Stop("apply_conflict", f"The checkout was left as it is: {error}") from error
+
+
+def hold(git: Git, run_id: str, tip: str | None) -> None:
+    """Keeps what has landed from git's garbage collection, until it is on a branch."""
+    ref = f"refs/pawl/{run_id}"
+    git("update-ref", *((ref, tip) if tip else ("-d", ref)))
+
+
+def save_diff(patch: str, path: Path, secrets: Secrets) -> bool:
+    """Says whether a secret had to be masked."""
+    masked = secrets.mask_known(patch)
+    path.write_bytes(os.fsencode(masked))
+    return masked != patch
 
 
 def listed(paths: list[str]) -> str:

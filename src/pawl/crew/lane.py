@@ -18,8 +18,8 @@ from pawl.crew.agents import spec_for
 from pawl.crew.briefing import Job
 from pawl.crew.commands import Commands
 from pawl.crew.git import GitError
-from pawl.crew.harvest import Harvest, harvest
-from pawl.crew.report import BLOCK, read_report, spent_in
+from pawl.crew.harvest import Harvest, harvest, undo_strays
+from pawl.crew.report import BLOCK, read_report, spent_in, verdict_in
 from pawl.crew.roles import INTEGRATOR, RECOVERY
 from pawl.crew.seats import Seat
 from pawl.crew.site import Site
@@ -93,7 +93,7 @@ class Attempt:
         if worktree:
             start = str(self._job.base)
             if await self._set_up():
-                start = await in_thread(worktree.snapshot)
+                start = await in_thread(worktree.take_as_given)
             worktree.begin(start)
         await (self._ask_command(command) if command else self._ask_agent())
         if self._lane.is_gate and self._report["verdict"] == BLOCK:
@@ -105,28 +105,29 @@ class Attempt:
         return bool(setup)
 
     async def _integrate(self, worktree: Worktree) -> None:
-        regenerate = self._site.options.regenerate
+        """Setup may need the generated files to be fresh, and making them may need the setup."""
         worktree.begin(str(self._job.base))
-        # Setup may need the generated files to be fresh, and making them may need the setup.
-        ready = False
-        if regenerate:
+        self._harvest, ready = Harvest(), False
+        if regenerate := self._site.options.regenerate:
             with suppress(Stop):
                 ready = await self._set_up()
-            _require(
-                await self._commands.prepare(regenerate),
-                "regenerate_failed",
-                "--regenerate failed.",
-            )
-        self._harvest = await self._collect() if regenerate else Harvest()
+            before = await in_thread(worktree.take_as_given)
+            outcome = await self._commands.prepare(regenerate)
+            _require(outcome, "regenerate_failed", "--regenerate failed.")
+            if strays := await in_thread(partial(undo_strays, worktree, before, self._site)):
+                self._warn(f"--regenerate changed more than --generated names. Dropped: {strays}")
+            self._harvest = await self._collect()
         if not ready:
             await self._set_up()
         await self._run_check()
 
     async def _ask_command(self, command: str) -> None:
         outcome = await self._commands.work(command, self._hear_line)
-        self._report = read_report(outcome.output)
-        reason = "blocked" if self._lane.is_gate else "worker_failed"
-        _require(outcome, reason, "The worker command failed.")
+        heard, self._report = self._report["verdict"], read_report(outcome.output)
+        self._report["verdict"] = self._report["verdict"] or heard
+        if self._lane.is_gate:
+            _require(outcome, "blocked", "Its exit status blocks the landing.")
+        _require(outcome, "worker_failed", "The worker command failed.")
         if self._job.check:
             self._harvest = await self._collect()
             await self._run_check()
@@ -168,9 +169,14 @@ class Attempt:
             case ModelFinished() | LaneSpent():
                 self._charge(event.usage)
             case Warned():
-                self._site.emit(Warned(message=f"{self._lane.name}: {event.message}"))
+                self._warn(event.message)
+
+    def _warn(self, message: str) -> None:
+        self._site.emit(Warned(message=f"{self._lane.name}: {message}"))
 
     def _hear_line(self, line: str) -> None:
+        if self._lane.is_gate:
+            self._report["verdict"] = verdict_in(line) or self._report["verdict"]
         if usage := spent_in(line, self._spent):
             self._charge(usage)
 
@@ -186,6 +192,8 @@ class Attempt:
 
     def _outcome(self, ending: Stop, made: Harvest) -> LaneFinished:
         ending = made.breach if made.breach and ending is _DONE else ending
+        for warning in made.warnings:
+            self._warn(warning)
         outcome = LaneFinished(
             lane=self._lane.name,
             status=ending.status,

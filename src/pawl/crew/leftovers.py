@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pawl.core.secrets import Secrets
 from pawl.crew.git import Git, GitError
+from pawl.crew.landing import save_diff
 from pawl.crew.worktree import Worktree
 from pawl.sandbox.supervisor import environment_of, send
 
@@ -28,7 +30,7 @@ def end_survivors(crew_id: str) -> None:
             send(int(pid), signal.SIGKILL)
 
 
-def clear_away(git: Git, crew_id: str, records: Path) -> Iterator[str]:
+def clear_away(git: Git, crew_id: str, records: Path, secrets: Secrets) -> Iterator[str]:
     """Says what became of each worktree. Of this crew's own, the changes go to `records`."""
     for worktree in Worktree.abandoned(git):
         owner, start = worktree.berth.parent.name, worktree.start
@@ -47,7 +49,7 @@ def clear_away(git: Git, crew_id: str, records: Path) -> Iterator[str]:
             continue
         if changes and start:
             diff = records / f"{worktree.berth.name}.{tree[:8]}.diff"
-            diff.write_bytes(os.fsencode(git.patch(start, tree, binary=True)))
+            save_diff(git.patch(start, tree, binary=True), diff, secrets)
             yield f"A lane starts clean. What it had done is in {diff}"
         elif owner != crew_id:
             yield f"Removed the leftover worktree {worktree.top}, which had no unmerged work."

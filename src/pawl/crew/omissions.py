@@ -10,9 +10,8 @@ from pathlib import Path
 from pawl.core.project import absolute
 from pawl.crew.git import SUBMODULE_MODE, Git
 from pawl.crew.landing import listed
-from pawl.sandbox.listing import BY_PRODUCTS
+from pawl.sandbox.listing import CACHES
 
-_CACHES = BY_PRODUCTS - {".venv", "node_modules"}
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n]+)['"]""")
 
 
@@ -51,7 +50,7 @@ class Omissions:
 def find_omissions(git: Git, base: str) -> Omissions:
     words = ["--porcelain", "--no-renames", "--ignored=matching", "--ignore-submodules=dirty"]
     states = [(line[:2], line[3:]) for line in git.names("status", *words, "-unormal")]
-    states = [(state, path) for state, path in states if _CACHES.isdisjoint(path.split("/"))]
+    states = [(state, path) for state, path in states if CACHES.isdisjoint(path.split("/"))]
     entries = git.names("ls-tree", "-rd", base)
     top = git.repository.worktree
     ignored = [path for state, path in states if state == "!!"]

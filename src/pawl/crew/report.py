@@ -17,9 +17,10 @@ _ENVELOPES = ("result", "answer", "response")
 _TOTALS = ("result", "run.finished")
 _OPENING = re.compile(r'\{\s*"')
 _STATED = re.compile(
-    r"(?:\A|^\W*verdict)\W*(approved?|lgtm|block(?:ed)?|reject(?:ed)?)\b",
+    r"(?:\A|^\W*verdict)\W*(approved?|lgtm|block(?:ed)?|reject(?:ed)?)[*_]* *(?:[.,:!]|$)",
     re.IGNORECASE | re.MULTILINE,
 )
+_FIELD = re.compile(r'"verdict\\*"\s*:\s*\\*"([\w -]{1,40})')
 _APPROVALS = ("approve", "approved", "lgtm", "pass", "passed")
 _SEARCHED = 64_000
 _MAX_TEXT, _MAX_ITEMS = 4000, 50
@@ -30,7 +31,6 @@ def read_report(text: str) -> Json:
     """Every field is there. Words that hold no report count as one finding."""
     found = _find(text[-_SEARCHED:])
     confidence: Any = found.get("confidence")
-    verdict = _text(found.get("verdict")).strip(" .").lower()
     return {
         "findings": _texts(found.get("findings")),
         "patch_summary": _text(found.get("patch_summary")),
@@ -38,9 +38,14 @@ def read_report(text: str) -> Json:
         "confidence": confidence if _is_number(confidence) and 0 <= confidence <= 1 else None,
         "open_questions": _texts(found.get("open_questions")),
         "next_steps": _texts(found.get("next_steps")),
-        "verdict": (APPROVE if verdict in _APPROVALS else BLOCK) if verdict else None,
+        "verdict": _verdict(_text(found.get("verdict"))),
         "winner": _text(found.get("winner")) or None,
     }
+
+
+def verdict_in(line: str) -> str | None:
+    """For output so long that its report is not in the part that is kept."""
+    return _verdict(found[-1]) if (found := _FIELD.findall(line)) else None
 
 
 def spent_in(line: str, so_far: Usage) -> Usage | None:
@@ -62,13 +67,24 @@ def spent_in(line: str, so_far: Usage) -> Usage | None:
 
 
 def _find(text: str) -> Json:
+    """The last report, or else the last words."""
+    words = None
     for found in reversed(list(_objects(text))):
         if not _KEYS.isdisjoint(found):
             return found
         if inner := next((found[key] for key in _ENVELOPES if key in found), None):
-            return _find(inner if isinstance(inner, str) else json.dumps(inner))
-    stated = _STATED.findall(text.strip())
-    return {"findings": text.strip(), "verdict": stated[-1] if stated else None}
+            within = _find(inner if isinstance(inner, str) else json.dumps(inner))
+            if "words" not in within:
+                return within
+            words = words or within["words"]
+    words = words or text.strip()
+    stated = _STATED.findall(words)
+    return {"words": words, "findings": words, "verdict": stated[-1] if stated else None}
+
+
+def _verdict(said: str) -> str | None:
+    word = said.strip(" .").lower()
+    return (APPROVE if word in _APPROVALS else BLOCK) if word else None
 
 
 def _objects(text: str) -> Iterator[Json]:

@@ -65,8 +65,8 @@ class Source:
     base: str
     berths: Path
     omissions: Omissions
-    #: If not, a lane that only reads does so in the project itself.
-    for_readers: bool
+    #: A crew's lanes all get worktrees. An agent's children that only read work in its folder.
+    is_crews: bool
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From a YAML file of nodes and edges to a graph. No shape has code of its own."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise, product
@@ -12,6 +13,7 @@ from pydantic import Field
 from pawl.core.errors import UsageError
 from pawl.core.project import absolute
 from pawl.core.secrets import Secrets, map_strings
+from pawl.crew.agents import TOOLS
 from pawl.crew.graph import Graph, Lane, integrator, make_graph, unused
 from pawl.crew.roles import CURATOR, INTEGRATOR, ROLES, VARIANT
 from pawl.formats.variables import expand, sole_variable
@@ -56,26 +58,32 @@ class _File(Form):
     edges: Strings = Field(default_factory=list)
 
 
-def read_topology(path: Path) -> Graph:
+def read_topology(path: Path, forged: Collection[str]) -> Graph:
     top, edges = _with_includes(path, (), [])
     file = top.fill(_File)
+    for name in (name for name, node in file.nodes.items() if node is None and not file.include):
+        raise top.at("nodes", name).error(f"The node {name!r} is empty. Give it a role.")
     given = {name: top.at("nodes", name) for name, node in file.nodes.items() if node is not None}
     if not 0 < len(given) <= _MAX_NODES:
         raise top.at("nodes").error(f"A topology needs from 1 to {_MAX_NODES:,} nodes.")
     objective = _filled(file.objective, top.at("objective"))
     defaults = top.get("defaults")
     lanes = {
-        name: _lane(name, node.over(defaults) if defaults else node, objective)
+        name: _lane(name, node.over(defaults) if defaults else node, objective, forged)
         for name, node in given.items()
     }
     before = _read_edges(edges, file.nodes)
+    upstream = {name: _upstream(name, before) for name in before}
+    for name, lane in lanes.items():
+        if fault := _misplaced(lane, lanes, before, upstream):
+            raise given[name].error(f"The {lane.role} {name!r} {fault}.")
     if file.rounds is None:
         try:
             in_order(before)
         except UsageError as error:
-            raise edges[-1].error(f"{error} Or bound it, with `rounds`.") from error
-    _check_curated(lanes, before, given)
-    unrolled = _unrolled(lanes, before, file.rounds or 1)
+            looped = next(name for name in before if name in upstream[name])
+            raise given[looped].error(f"{error} Or bound it, with `rounds`.") from error
+    unrolled = _unrolled(lanes, before, upstream, file.rounds or 1)
     names = [lane.name for lane in unrolled]
     last = integrator(unused(INTEGRATOR, set(names)), names, [])
     return make_graph(objective or path.stem, [*unrolled, last], file.max_parallel_lanes)
@@ -105,11 +113,14 @@ def _with_includes(
     return merged, [*edges, *(own.at("edges", number) for number in range(len(file.edges)))]
 
 
-def _lane(name: str, placed: Placed, objective: str) -> Lane:
+def _lane(name: str, placed: Placed, objective: str, forged: Collection[str]) -> Lane:
     node = placed.fill(_Node)
     if node.role not in ROLES:
         problem = f"There is no role {node.role!r}. The roles are {', '.join(ROLES)}."
         raise placed.at("role").error(problem)
+    if unknown := [tool for tool in node.tools or () if tool not in (*TOOLS, *forged)]:
+        problem = f"There is no tool {unknown[0]!r}. The tools are {', '.join([*TOOLS, *forged])}."
+        raise placed.at("tools").error(problem)
     if node.api_key and not sole_variable(node.api_key):
         raise placed.at("api_key").error("Keep the key in a variable, and write ${NAME} here.")
     for key, value in [
@@ -176,20 +187,30 @@ def _read_edges(edges: list[Placed], nodes: dict[str, Any]) -> dict[str, list[st
     return before
 
 
-def _check_curated(
-    lanes: dict[str, Lane], before: dict[str, list[str]], given: dict[str, Placed]
-) -> None:
-    curators = [name for name, lane in lanes.items() if lane.role == CURATOR]
-    for name, lane in lanes.items():
-        if lane.role == VARIANT and sum(name in before[curator] for curator in curators) != 1:
-            raise given[name].error(f"The variant {name!r} needs an edge to exactly one curator.")
-        if lane.role == CURATOR and all(lanes[other].role != VARIANT for other in before[name]):
-            raise given[name].error(f"The curator {name!r} needs edges from variants.")
+def _misplaced(
+    lane: Lane, lanes: dict[str, Lane], before: dict[str, list[str]], upstream: dict[str, set[str]]
+) -> str | None:
+    name = lane.name
+    curators = (
+        [one for one in lanes.values() if one.role == CURATOR and name in before[one.name]]
+        if lane.role == VARIANT
+        else []
+    )
+    if lane.role == VARIANT and len(curators) != 1:
+        return "needs an edge to exactly one curator"
+    if lane.role == CURATOR and all(lanes[other].role != VARIANT for other in before[name]):
+        return "needs edges from variants"
+    if lane.is_gate and not before[name] and any(one.writes for one in lanes.values()):
+        return "has no edge to it, so it would pass work that it has not seen"
+    if name in upstream[name] and (lane.is_gate or lane.role in (VARIANT, CURATOR)):
+        return "cannot be on a cycle. For criticism in each round, use a researcher"
+    return None
 
 
-def _unrolled(lanes: dict[str, Lane], before: dict[str, list[str]], rounds: int) -> list[Lane]:
+def _unrolled(
+    lanes: dict[str, Lane], before: dict[str, list[str]], upstream: dict[str, set[str]], rounds: int
+) -> list[Lane]:
     """A node on a cycle works once a round, and hears what the others made of the round before."""
-    upstream = {name: _upstream(name, before) for name in before}
 
     def named(name: str, number: int) -> str:
         return f"{name}#{number}" if name in upstream[name] else name

@@ -1,6 +1,7 @@
 """A lane's worktree, and measuring what has changed in it."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import tempfile
@@ -9,29 +10,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pawl.agent.folder import RunFolder
-from pawl.core.errors import UsageError
 from pawl.core.project import absolute
 from pawl.crew.git import Change, Git, GitError
-from pawl.sandbox.listing import BY_PRODUCTS
+from pawl.sandbox.listing import CACHES
+from pawl.sandbox.places import state_folder
 from pawl.tools.workbench import remove_tree
 
 _ROOT_NAME = "pawl-worktrees"
 
 
-def find_root(*not_within: Path) -> Path:
-    """The folder for all worktrees. The first choice outlasts a restart."""
-    state = absolute(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
-    for folder in (state, absolute(tempfile.gettempdir()) / f"pawl-{os.getuid()}"):
-        if not any(folder.is_relative_to(other) for other in not_within):
-            with suppress(OSError):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if folder == state or folder.lstat().st_uid == os.getuid():
-                    (folder / _ROOT_NAME).mkdir(mode=0o700, exist_ok=True)
-                    return folder / _ROOT_NAME
-    raise UsageError(
-        "There is no place for worktrees outside the checkout and the store. "
-        "Name a folder that you can write to in XDG_STATE_HOME."
-    )
+def find_root(git: Git, store: Path) -> Path:
+    return state_folder(_ROOT_NAME, git.repository.worktree, store)
 
 
 class Worktree:
@@ -51,6 +40,8 @@ class Worktree:
         self._git = git.at(self.top, berth / "index")
         self._start = berth / "start"
         self._git_dir: Path | None = None
+        #: What setup made and git ignored. It stays out, whatever becomes of .gitignore.
+        self._given: tuple[str, ...] = ()
 
     def create(self, base: str) -> None:
         """It is detached, so it needs no branch, and no lock on git's config."""
@@ -61,6 +52,18 @@ class Worktree:
         self._git("read-tree", "-u", "--reset", base)
         shutil.copy2(self.berth / "index", self._git_dir / "index")
         self.folder.mkdir(parents=True, exist_ok=True)
+
+    def take_as_given(self) -> str:
+        """The tree as setup has left it."""
+        self._given = tuple(f"{path.rstrip('/')}/" for path in self._git.ignored())
+        return self.snapshot()
+
+    def newly_ignored(self) -> list[str]:
+        made = (path for path in self._git.ignored() if CACHES.isdisjoint(path.split("/")))
+        return [path for path in made if not f"{path}/".startswith(self._given)]
+
+    def restore(self, tree: str) -> None:
+        self._git("read-tree", "-u", "--reset", tree)
 
     def begin(self, tree: str) -> None:
         """From here on, what differs from `tree` is the lane's work."""
@@ -81,11 +84,15 @@ class Worktree:
             for path in nested:
                 (self.top / path / ".git").rename(Path(tempfile.mkdtemp(dir=self.berth), "git"))
             paths = self._git.unrecorded()
-        return self._git.record([*paths, *self._added_by_force()])
+        found = [*paths, *self._added_by_force()]
+        return self._git.record(path for path in found if not f"{path}/".startswith(self._given))
 
     def changes(self) -> tuple[str, list[Change]]:
         tree = self.snapshot()
-        return tree, self._git.changes(self.start or tree, tree)
+        start = self.start or tree
+        found = self._git.changes(start, tree)
+        real = [change for change in found if not self._is_as_committed(change)]
+        return tree if real == found else self._shared.tree_with(start, real), real
 
     def remove(self) -> None:
         if self._git_dir:
@@ -94,6 +101,15 @@ class Worktree:
                 with suppress(OSError):
                     self._git_dir.parent.rmdir()
         remove_tree(self.berth)
+
+    def _is_as_committed(self, change: Change) -> bool:
+        """To git, a file that was committed against its .gitattributes always looks changed."""
+        if change.mode != change.old_mode or not change.mode.startswith("100"):
+            return False
+        digest = hashlib.sha1() if len(change.blob) == 40 else hashlib.sha256()
+        with (self.top / change.path).open("rb") as file:
+            digest.update(b"blob %d\0" % os.fstat(file.fileno()).st_size)
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == change.old_blob
 
     def _added_by_force(self) -> list[str]:
         """Ignored files are nobody's work, unless the lane has told git to take them."""
@@ -105,7 +121,7 @@ class Worktree:
             return [
                 path
                 for path in added
-                if os.path.isfile(self.top / path) and BY_PRODUCTS.isdisjoint(path.split("/"))
+                if os.path.isfile(self.top / path) and CACHES.isdisjoint(path.split("/"))
             ]
         return []
 

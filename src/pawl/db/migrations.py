@@ -124,4 +124,22 @@ MIGRATIONS = [
     ALTER TABLE runs ADD COLUMN parent TEXT;
     CREATE INDEX runs_by_parent ON runs (tenant, parent);
     """,
+    # A question has a row for each memory that answers it, and is erased with any of them.
+    """
+    CREATE TABLE memory_decisions (
+        tenant TEXT   NOT NULL,
+        tick   BIGINT NOT NULL,
+        seq    BIGINT NOT NULL,
+        data   TEXT   NOT NULL,
+        PRIMARY KEY (tenant, tick)
+    );
+    CREATE TABLE memory_questions (
+        tenant TEXT   NOT NULL,
+        text   TEXT   NOT NULL,
+        seq    BIGINT NOT NULL,
+        type   TEXT   NOT NULL,
+        answer TEXT,
+        PRIMARY KEY (tenant, text, seq)
+    );
+    """,
 ]

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pawl.core.errors import UsageError
+from pawl.evals.quarantine import Quarantine
 from pawl.formats.records import read_records
 from pawl.memory.memory import Memory, Progress
 from pawl.memory.records import Turn
@@ -24,6 +25,9 @@ class Query:
     #: The ids of what answers it. It is empty if nothing does.
     evidence: frozenset[str]
     answerable: bool = True
+    #: The right answer, if the data gives one.
+    answer: str | None = None
+    id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Haystack:
     turns: list[Turn]
     queries: list[Query]
     of_notes: bool = False
+
+    def without(self, quarantine: Quarantine) -> "Haystack":
+        kept = [query for query in self.queries if not quarantine.reason(query.id, query.text)]
+        return replace(self, queries=kept)
 
     @property
     def tenant(self) -> str:
@@ -86,12 +94,26 @@ def _turn(place: str, record: Any, text: str) -> Turn:
 def _query(place: str, record: Any, text: str, kind: str, evidence: str) -> Query:
     ids = frozenset(map(str, _field(place, record, evidence, list)))
     answerable = record.get("answerable") is not False
-    return Query(
-        _field(place, record, text, str), str(record.get(kind) or "untyped"), ids, answerable
+    answer, name = (
+        None if record.get(key) is None else str(record[key]) for key in ("answer", "id")
     )
+    asked = _field(place, record, text, str)
+    return Query(asked, str(record.get(kind) or "untyped"), ids, answerable, answer, name)
 
 
 def _field(place: str, record: Any, key: str, kind: Any) -> Any:
     if not isinstance(record, dict) or not isinstance(record.get(key), kind):
         raise UsageError(f"{place}: {key!r} is missing, or of the wrong type. {_SHAPE}")
     return record[key]
+
+
+def sift(haystacks: list[Haystack], path: Path | None) -> tuple[list[Haystack], dict[str, str]]:
+    """Without the questions that the list at `path` names, and those with their reasons."""
+    quarantine = Quarantine().read(path) if path else Quarantine()
+    queries = (query for haystack in haystacks for query in haystack.queries)
+    reasons = {
+        query.id or query.text: reason
+        for query in queries
+        if (reason := quarantine.reason(query.id, query.text))
+    }
+    return [haystack.without(quarantine) for haystack in haystacks], reasons

@@ -21,10 +21,11 @@ from pawl.guard.recorder import Recorder
 from pawl.guard.review import Reviewer
 from pawl.guard.routing import checked
 from pawl.guard.rules import Rule
-from pawl.guard.state import State
+from pawl.guard.state import ENDINGS, State
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace, outcome
 from pawl.guard.tracing import GuardedRun, current_run
+from pawl.guard.trial import Ruling, Trial, check_idle, rule_on
 
 #: From the baseline's config and a packet, a JSON merge patch to try, or None.
 Strategy = Callable[[Json, Packet], Json | None]
@@ -144,6 +145,27 @@ class Guard:
     def propose_patch(self, patch: Json, share: float = 0.5, **terms: Any) -> str:
         """`propose`, for the baseline with a JSON merge patch."""
         return self.propose(_merged(self.config, patch), share, **terms)
+
+    def try_out(self, trial: Trial) -> Ruling:
+        """Decides at once on a config whose runs were made beforehand, as on an eval suite."""
+        self._vet(trial.config)
+        with self._keeper.changing() as state:
+            if not state.baseline:
+                self._keeper.seed({})
+            return rule_on(trial, self._keeper, self._recorder)
+
+    def ready_for_trial(self) -> Json:
+        """The config that a trial must be run against. It fails now if none could be held."""
+        check_idle(self._keeper.refresh(), self.agent_id)
+        return self.config
+
+    def was_refused(self, config: Json) -> bool:
+        """Whether this config's last trial failed, or it has been taken back since."""
+        version = version_of(config)
+        endings = [
+            e["type"] for e in self.events() if e["type"] in ENDINGS and e["version"] == version
+        ]
+        return bool(endings) and endings[-1] != "promoted"
 
     def promote(self, *, force: bool = False) -> str:
         """By hand. It needs `force` unless the evidence says `no_regression`."""

@@ -19,6 +19,7 @@ from pawl.guard.state import State
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace
 from pawl.guard.trail import chained, follows, in_spans
+from pawl.guard.trial import earned
 
 SEAL = "sealed"
 
@@ -119,8 +120,7 @@ def _verify_files(events: list[Json], folder: Path) -> Verification:
         if "basis" in event:
             problems += _disagreements(event, traces)
             recomputed += 1
-        automatic = event["type"] == "promoted" and not event.get("by_hand")
-        if automatic and event["packet"]["verdict"] != "no_regression":
+        if event["type"] == "promoted" and not _is_warranted(event):
             problems.append(f"Event {event['seq']} promotes a version that was not cleared.")
         state.apply(event)
     packet: Json = next((found for _, found in read_records(paths["packet"])), {})
@@ -129,6 +129,16 @@ def _verify_files(events: list[Json], folder: Path) -> Verification:
     verdict = "untrusted" if problems else packet["verdict"]
     labels = tuple(packet.get("failure_labels", ()))
     return Verification(problems, verdict, len(events), recomputed, events[-1]["hash"], labels)
+
+
+def _is_warranted(promotion: Json) -> bool:
+    packet = promotion["packet"]
+    cleared = packet["verdict"] == "no_regression"
+    return (
+        earned(promotion.get("standard"), packet)
+        or (cleared and "standard" not in promotion)
+        or bool(promotion.get("by_hand"))
+    )
 
 
 def _disagreements(event: Json, traces: dict[int, Trace]) -> list[str]:

@@ -16,6 +16,7 @@ from pawl.guard.trail import digest
 
 _MAX_UNSAVED = 10_000
 _RETRY_SECONDS = 10
+_CLOCK_SLACK = 60
 _IMPORT_BATCH = 2000
 _TEXTS = ("task", "failure_label", "provider_route", "artifact_ref", "case_id", "unit", "trace_id")
 
@@ -33,7 +34,7 @@ class Recorder:
         self._retry_at = 0.0
 
     def record(self, trace: Trace) -> str:
-        trace = self._prepared(trace)
+        trace = self.prepared(trace)
         self._unsaved.append(trace)
         if time.monotonic() >= self._retry_at:
             self.flush()
@@ -53,7 +54,7 @@ class Recorder:
             log.warning("%s The guard holds %d traces until it works.", error, len(self._unsaved))
 
     def record_all(self, traces: Iterable[Trace]) -> int:
-        prepared = [self._prepared(trace) for trace in traces]
+        prepared = [self.prepared(trace) for trace in traces]
         added = 0
         for start in range(0, len(prepared), _IMPORT_BATCH):
             with self._keeper.lock, self._store.transaction():
@@ -83,7 +84,7 @@ class Recorder:
         masked = self._secrets.mask(given)
         return f"{MASK}{digest(given)[:12]}" if masked == MASK else masked
 
-    def _prepared(self, trace: Trace) -> Trace:
+    def prepared(self, trace: Trace) -> Trace:
         prepared = object.__new__(Trace)  # It has been validated, and this is the hot path.
         fields = prepared.__dict__ = vars(trace).copy()
         for name in _TEXTS:
@@ -97,8 +98,10 @@ class Recorder:
         """Says whether the evidence should now be read."""
         if trace.config_version is None:
             state = self._keeper.refresh()
-            # In a split canary there is no telling which version it had.
-            trace.config_version = None if state.canary and state.canary.share < 1 else state.wanted
+            if state.canary and (trace.began or 0) < state.canary.began - _CLOCK_SLACK:
+                trace.config_version = state.baseline
+            elif not state.canary or state.canary.share == 1:  # Else it may have had either.
+                trace.config_version = state.wanted
         is_new = self._store.add(trace)
         late = not is_new and self._complete(trace)
         return (is_new or late) and self._reviewer.is_due(failed=trace.success is False, late=late)

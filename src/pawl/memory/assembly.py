@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pawl.core.messages import Json
-from pawl.core.recall import Diversity, MemoryPolicy
+from pawl.core.recall import Diversity, MemoryPolicy, Operator
 from pawl.memory.depth import DEPTHS, MOST, diversify, worth_their_length
-from pawl.memory.question import Operator, Question
+from pawl.memory.question import Question
 from pawl.memory.records import Hit
 from pawl.memory.search import TEMPERATURE
 from pawl.memory.speakers import is_machine

@@ -131,7 +131,7 @@ class Index:
         if transition.change in ("archived", "unarchived"):
             self.archived.values[row] = transition.change == "archived"
         elif transition.change != "repeated":
-            self.invalidated.values[row] = transition.change == "invalidated"
+            self.invalidated.values[row] = transition.change in ("invalidated", "withdrawn")
 
     def _add_vectors(self, encoder: str) -> None:
         if encoder != self._encoder:

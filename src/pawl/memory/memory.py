@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import get_args
 
 from pawl.core.errors import StoreError, UsageError
 from pawl.core.messages import Json
-from pawl.core.recall import NO_ENCODER, Arm, MemoryPolicy
+from pawl.core.recall import NO_ENCODER, Arm, MemoryPolicy, Operator
 from pawl.core.secrets import Secrets
 from pawl.core.text import clip
 from pawl.encoders.files import EncoderError
@@ -21,7 +22,9 @@ from pawl.memory.consulting import Consultant
 from pawl.memory.encoding import OnDemand, encode, space_of
 from pawl.memory.importing import read_entries
 from pawl.memory.importing.rows import turn_entry
-from pawl.memory.question import Operator
+from pawl.memory.librarian.librarian import Librarian, as_decided
+from pawl.memory.librarian.rules import Decision, Neighbour
+from pawl.memory.question import type_of
 from pawl.memory.recall import POOL, answer
 from pawl.memory.records import (
     TURN,
@@ -45,6 +48,7 @@ from pawl.models.blocking import Complete
 Progress = Callable[[str, int, int], None]
 
 _QUESTION_CHARACTERS = 4000
+_NEIGHBOURS = 6
 
 # A process keeps one copy of a model, however many stores and tenants it serves.
 _load_encoder = lru_cache(maxsize=2)(Encoder)
@@ -52,7 +56,7 @@ _load_reranker = lru_cache(maxsize=1)(CrossEncoder)
 
 
 class Memory:
-    """`quoting` finds the stored runs that hold any of some texts."""
+    """`quoting` finds the stored runs that hold any of some texts. `on_ingest` hears each batch."""
 
     def __init__(
         self,
@@ -61,8 +65,10 @@ class Memory:
         complete: Complete = lambda role, system, text: iter(()),
         quoting: Callable[..., Sequence[str]] = lambda *texts: [],
         secrets: Secrets | None = None,
+        on_ingest: Callable[[], None] = lambda: None,
     ) -> None:
-        self.policy = policy
+        self._policy: Callable[[], MemoryPolicy] = lambda: policy
+        self._on_ingest = on_ingest
         self._store = store
         self._quoting = quoting
         self._secrets = secrets or Secrets()
@@ -72,6 +78,17 @@ class Memory:
         self._encoder = OnDemand(partial(_load_encoder, policy.encoder)) if wanted else None
         reranker = OnDemand(partial(_load_reranker, policy.reranker))
         self._search = Search(store, self._encoder, reranker, self._consultant)
+        self._librarian = Librarian(store, self._neighbours, complete)
+
+    @property
+    def policy(self) -> MemoryPolicy:
+        return self._policy()
+
+    def under(self, policy: Callable[[], MemoryPolicy]) -> "Memory":
+        """The same memory and encoders, under a policy that is asked for at each call."""
+        view = copy(self)
+        view._policy = policy
+        return view
 
     def remember(
         self, text: str, kind: str | None = None, *, replaces: str | None = None
@@ -80,6 +97,8 @@ class Memory:
         result = self._writer.remember(text, kind, replaces)
         if result.status == "saved":
             self._after_writing(before, result.warnings, None)
+            if self.policy.librarian != "off" and (note := self._store.with_id(result.id or "")):
+                return as_decided(result, note, self._review(note, result.warnings))
         return result
 
     def ingest(self, turns: Iterable[Turn], progress: Progress | None = None) -> Ingested:
@@ -116,15 +135,14 @@ class Memory:
             return Recalled(
                 "rejected", reason=f"The question is over {MAX_CHARACTERS:,} characters."
             )
-        ranking = self.rank(text, POOL, arm, operator)
-        result = answer(ranking, self.policy, self._consultant, read=read)
+        policy = self.policy
+        ranking = self.under(lambda: policy).rank(text, POOL, arm, operator)
+        result = answer(ranking, policy, self._consultant, read=read)
         if record and self._store.clock():
             used = result.evidence if result.status != "weak_match" else []
             trace = {"time": time.time(), "status": result.status, **result.explanation}
             try:
-                self._store.note_recall(
-                    (hit.seq for hit in used), trace if self.policy.trace else None
-                )
+                self._store.note_recall((hit.seq for hit in used), trace if policy.trace else None)
             except StoreError as error:
                 result.warnings.append(f"This recall was not recorded. {error}")
         return result
@@ -143,9 +161,10 @@ class Memory:
             if value is not None and value not in get_args(kind):
                 raise UsageError(f"There is no {name} {value!r}. Use {', '.join(get_args(kind))}.")
         question = clip(redact(text, self._secrets), _QUESTION_CHARACTERS)
-        return self._search.rank(
-            question, many, arm or self.policy.arm, operator, archived=archived
-        )
+        if not arm:
+            policy = self.policy
+            arm = policy.routes.get(operator or type_of(question), policy.arm)
+        return self._search.rank(question, many, arm, operator, archived=archived)
 
     def get(self, memory_id: str) -> Record:
         return self._store.find(memory_id)
@@ -219,7 +238,33 @@ class Memory:
         if entries:
             # An import that is run again after a kill finishes the vectors too.
             self._after_writing(0 if outcome.known else before, outcome.warnings, progress)
+            for note in self._store.notes_after(before) if self.policy.librarian != "off" else ():
+                self._review(note, outcome.warnings)
+            if outcome.added:
+                self._on_ingest()
         return outcome
+
+    def _review(self, note: Record, warnings: list[str]) -> Decision | None:
+        """The note is stored already, so a failure here loses nothing."""
+        try:
+            return self._librarian.review(note, lambda: self.policy.librarian, warnings)
+        except StoreError as error:
+            warnings.append(f"The librarian's decision was not stored. {error}")
+            return None
+
+    def _neighbours(self, note: Record) -> list[Neighbour]:
+        """The current notes that are most like this one, and were said before it."""
+        text = clip(note.text, _QUESTION_CHARACTERS)
+        hits = self._search.rank(text, _NEIGHBOURS * 3, "hybrid", "lookup", turns=False).hits
+        found, now = self._store.at([hit.seq for hit in hits]), (note.last_said or 0, note.seq)
+        near = [found[hit.seq] for hit in hits if hit.seq in found and hit.state == "active"]
+        near = [one for one in near if (one.last_said or 0, one.seq) < now][:_NEIGHBOURS]
+        cosines = [0.0] * len(near)
+        with suppress(EncoderError):
+            if self._encoder and near:
+                vectors = self._encoder.get().passages([one.text[:1000] for one in (note, *near)])
+                cosines = (vectors[1:] @ vectors[0]).tolist()
+        return list(map(Neighbour, near, cosines))
 
     def _after_writing(self, before: int, warnings: list[str], progress: Progress | None) -> None:
         if self.policy.max_memories is not None:

@@ -3,13 +3,11 @@
 import re
 import time
 from dataclasses import dataclass
-from typing import Literal
 
+from pawl.core.recall import Operator
 from pawl.memory.periods import Period, find_periods
 from pawl.memory.speakers import Speakers
 from pawl.memory.terms import content_terms, terms, words
-
-Operator = Literal["current", "timeline", "count", "preference", "lookup", "assistant"]
 
 _SAID = r"(?:sa(?:y|id)|t(?:ell|old)|g[ai]ve|wr[io]te|(?:suggest|recommend|mention|list)(?:ed)?)"
 _WHEN = re.compile(
@@ -112,10 +110,14 @@ class Question:
         return bool(_PAST.search(self.text))
 
 
+def type_of(text: str) -> Operator:
+    return next((name for name, sign in _OPERATORS if sign.search(text)), "lookup")
+
+
 def read_question(
     text: str, speakers: Speakers, years: range, operator: Operator | None = None
 ) -> Question:
-    operator = operator or next((name for name, sign in _OPERATORS if sign.search(text)), "lookup")
+    operator = operator or type_of(text)
     core = _FRAMING.sub("", text).strip()
     core = core if content_terms(core) else text
     periods, timeless = find_periods(core, years, time.time())

@@ -11,7 +11,9 @@ from pawl.formats.times import to_datetime
 TURN = "turn"
 
 State = Literal["active", "superseded", "invalidated"]
-Change = Literal[State, "repeated", "archived", "unarchived", "forgotten"]
+#: The librarian's own changes. They lie over a note's state, which is active beneath them.
+Curation = Literal["retired", "withdrawn", "released"]
+Change = Literal[State, Curation, "repeated", "archived", "unarchived", "forgotten"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +76,13 @@ class Record:
     state: State = "active"
     replaced_by: str | None = None
     archived: bool = False
+    #: True if the state is the librarian's doing.
+    curated: bool = False
+
+    @property
+    def stands(self) -> bool:
+        """Whether it would be current with no librarian."""
+        return self.state == "active" or self.curated
 
     @property
     def last_said(self) -> float | None:
@@ -88,8 +97,13 @@ class Record:
                 return replace(self, archived=transition.change == "archived")
             case "forgotten":
                 return self
+            case "retired" | "withdrawn":
+                hidden: State = "superseded" if transition.change == "retired" else "invalidated"
+                return replace(self, state=hidden, replaced_by=transition.other, curated=True)
+            case "released":
+                return replace(self, state="active", replaced_by=None, curated=False)
             case state:
-                return replace(self, state=state, replaced_by=transition.other)
+                return replace(self, state=state, replaced_by=transition.other, curated=False)
 
     def to_dict(self) -> Json:
         """A line of an export."""

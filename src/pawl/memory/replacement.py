@@ -84,7 +84,7 @@ def replaced(text: str, claim: Claim, notes: Sequence[Record]) -> list[Record]:
     mentioning = [
         note
         for note in notes
-        if note.state == "active"
+        if note.stands
         and claim.retired | claim.subject <= _specific(note.text)
         and not any(claim.retired & other.retired for other in claims(note.text))
     ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pawl.core.messages import Json
-from pawl.core.recall import Arm
+from pawl.core.recall import Arm, Operator
 from pawl.encoders.files import EncoderError
 from pawl.encoders.text import CrossEncoder, Encoder
 from pawl.formats.times import to_datetime
@@ -18,7 +18,7 @@ from pawl.memory.encoding import OnDemand, encode, space_of
 from pawl.memory.index import Index
 from pawl.memory.matching import Probe
 from pawl.memory.passages import passage_spans
-from pawl.memory.question import Operator, Question, read_question
+from pawl.memory.question import Question, read_question
 from pawl.memory.ranker import NOTE_SPREAD, fitted_heads, logits, presence
 from pawl.memory.records import Hit, Record
 from pawl.memory.rivals import newest_first
@@ -67,7 +67,14 @@ class Search:
         self._lock = threading.Lock()
 
     def rank(
-        self, text: str, many: int, arm: Arm, operator: Operator | None, *, archived: bool = False
+        self,
+        text: str,
+        many: int,
+        arm: Arm,
+        operator: Operator | None,
+        *,
+        archived: bool = False,
+        turns: bool = True,
     ) -> Ranking:
         started = time.perf_counter()
         warnings: list[str] = []
@@ -79,7 +86,7 @@ class Search:
             encoding = time.perf_counter()
             probe = _probe(encoder, question, index, warnings)
             encoding = time.perf_counter() - encoding
-            allowed = _allowed(index, question, archived)
+            allowed = _allowed(index, question, archived) & (turns | index.is_note.values)
             found = gather(index, question, probe, allowed, many)
             if found:
                 seqs, is_note = index.seq.values[found.rows], index.is_note.values[found.rows]

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import pairwise
 from typing import Any
 
 from pawl.core.errors import UsageError
@@ -18,6 +19,13 @@ _PAGE = 2000
 _MAX_TRACES = 1000
 #: A turn's own id, such as 12, must not pass for the start of another memory's, and erase that.
 _LEAST_OF_AN_ID = 6
+_BY_MEMORY = (
+    "memories",
+    "memory_vectors",
+    "memory_transitions",
+    "memory_visits",
+    "memory_decisions",
+)
 _RECORD = "seq, id, kind, source_id, session, speaker, time, text"
 _TRANSITION = "tick, seq, change, other, time"
 
@@ -77,7 +85,12 @@ class MemoryStore:
                 "WHERE tenant = ? AND seq = ? ON CONFLICT DO NOTHING",
                 seq,
             )
-            for table in ("memories", "memory_vectors", "memory_transitions", "memory_visits"):
+            self._execute(
+                "DELETE FROM memory_questions WHERE tenant = ?1 AND text IN "
+                "(SELECT text FROM memory_questions WHERE tenant = ?1 AND seq = ?2)",
+                seq,
+            )
+            for table in _BY_MEMORY:
                 self._execute(f"DELETE FROM {table} WHERE tenant = ? AND seq = ?", seq)
             self.change(seq, "forgotten", "user")
         self._database.erase_deleted()
@@ -97,6 +110,56 @@ class MemoryStore:
                 self._insert("memory_traces", number, json.dumps(trace))
                 old = "DELETE FROM memory_traces WHERE tenant = ? AND number <= ?"
                 self._execute(old, number - _MAX_TRACES)
+
+    def note_decision(self, seq: int, data: str) -> None:
+        self._insert("memory_decisions", self._tick(), seq, data)
+
+    def decisions(self) -> list[Json]:
+        """The librarian's, each with the `tick` at which it was made."""
+        sql = "SELECT tick, data FROM memory_decisions WHERE tenant = ? ORDER BY tick"
+        return [json.loads(data) | {"tick": tick} for tick, data in self._select(sql)]
+
+    def changed_by(self, source: str) -> list[Record]:
+        sql = "SELECT DISTINCT seq FROM memory_transitions WHERE tenant = ? AND source = ?"
+        return list(self.at([seq for (seq,) in self._select(sql, source)]).values())
+
+    def overruled(self, source: str) -> list[Record]:
+        """The memories that a user restored when `source` had last changed them."""
+        sql = (
+            "SELECT seq, change, source FROM memory_transitions WHERE tenant = ?1 AND seq IN "
+            "(SELECT seq FROM memory_transitions WHERE tenant = ?1 AND source = ?2) "
+            "AND change NOT IN ('repeated', 'archived', 'unarchived') ORDER BY seq, tick"
+        )
+        seqs = [
+            then[0]
+            for first, then in pairwise(self._select(sql, source))
+            if then == (first[0], "active", "user")
+            and first[2] == source
+            and first[1] != "released"
+        ]
+        return list(self.at(seqs).values())
+
+    def put_question(self, text: str, seqs: Iterable[int], kind: str, answer: str | None) -> None:
+        self._execute("DELETE FROM memory_questions WHERE tenant = ? AND text = ?", text)
+        for seq in seqs:
+            self._insert("memory_questions", text, seq, kind, answer)
+
+    def questions(self) -> list[Row]:
+        """A row for each question and memory: the text, the type, any answer, and the id."""
+        return self._select(
+            "SELECT q.text, q.type, q.answer, m.id FROM memory_questions q JOIN memories m "
+            "ON m.tenant = q.tenant AND m.seq = q.seq WHERE q.tenant = ? ORDER BY q.text"
+        )
+
+    def last_seq(self) -> int:
+        rows = self._select("SELECT max(seq) FROM memories WHERE tenant = ?")
+        return int(rows[0][0] or 0) if rows else 0
+
+    def has_questions(self) -> bool:
+        return bool(self._select("SELECT 1 FROM memory_questions WHERE tenant = ? LIMIT 1"))
+
+    def notes_after(self, seq: int) -> list[Record]:
+        return self._records("kind != ? AND seq > ?", TURN, seq)
 
     def traces(self, limit: int) -> list[Json]:
         sql = "SELECT data FROM memory_traces WHERE tenant = ? ORDER BY number DESC LIMIT ?"

@@ -57,7 +57,7 @@ class Writer:
             if any(record.kind == TURN for record in named):
                 raise UsageError(f"{replaces} is a turn, and only a note can be replaced.")
             twins = self._store.with_digest(_digest(entry))
-            current = next((twin for twin in twins if twin.state == "active"), None)
+            current = next((twin for twin in twins if twin.stands), None)
             if current:
                 self._repeat(current, entry.time)
             record = current or self._insert(entry, analysis, twins)
@@ -98,7 +98,9 @@ class Writer:
             return None, False
         if twins and (entry.kind == TURN or twins[0].seq <= started):
             return twins[-1], False
-        if current := next((twin for twin in twins if twin.state == entry.state == "active"), None):
+        if current := next(
+            (twin for twin in twins if twin.stands and entry.state == "active"), None
+        ):
             self._repeat(current, entry.time)
             return current, False
         record = self._insert(entry, analysis, twins)
@@ -150,6 +152,8 @@ class Writer:
 
     def _repeat(self, record: Record, at: float | None) -> None:
         self._store.change(record.seq, "repeated", "user", at=at)
+        if record.curated:
+            self._store.change(record.seq, "released", "user")
         if record.archived:
             self._store.change(record.seq, "unarchived", "user")
 

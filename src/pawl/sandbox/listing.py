@@ -22,6 +22,8 @@ BY_PRODUCTS = frozenset(
         "node_modules",
     }
 )
+#: Those of them that are never anyone's work.
+CACHES = BY_PRODUCTS - {".venv", "node_modules"}
 
 
 def list_files(top: Path, territory: Territory) -> Iterator[str]:

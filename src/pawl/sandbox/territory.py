@@ -1,6 +1,7 @@
 """The paths that a run may not change or see. The sandbox and the file tools both obey these."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -60,7 +61,7 @@ class Territory:
         return tuple(map(_key, self.hidden))
 
 
-def survey(project: Path, store: Path, output: Path) -> Territory:
+def survey(project: Path, store: Path, output: Path, unseen: Sequence[Path] = ()) -> Territory:
     repository = find_repository(project)
     guarded = [project / CONFIG_NAME, absolute(project / CONFIG_NAME)]
     identity = {}
@@ -77,7 +78,12 @@ def survey(project: Path, store: Path, output: Path) -> Territory:
                     identity[f"GIT_{role}_{_IDENTITY[name]}"] = value
     # A store that holds the project cannot be hidden as a whole.
     ours = [*store.glob("pawl.db*"), store / "runs"] if project.is_relative_to(store) else [store]
-    hidden = [*ours, user_config_folder(), *(absolute(f"~/{name}") for name in _CREDENTIALS)]
+    hidden = [
+        *ours,
+        *unseen,
+        user_config_folder(),
+        *(absolute(f"~/{name}") for name in _CREDENTIALS),
+    ]
     return Territory(
         project,
         output,

@@ -79,14 +79,21 @@ def define(function: Function, permission: Permission, name: str | None = None) 
     name = name or str(getattr(function, "__name__", ""))
     if not _VALID_NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a tool. Use up to 64 letters, digits, _ and -.")
+    description = " ".join((inspect.getdoc(function) or name).split())
     try:
-        config = pydantic.ConfigDict(extra="forbid")
-        parameters = pydantic.create_model(name, __config__=config, **_fields(name, function))
-        schema = _without_titles(parameters.model_json_schema())
+        return from_fields(name, description, _fields(name, function), function, permission)
     except (NameError, pydantic.PydanticUserError) as error:
         reason = str(error).splitlines()[0]
         raise UsageError(f"The tool {name} has a type that JSON cannot carry: {reason}") from error
-    description = " ".join((inspect.getdoc(function) or name).split())
+
+
+def from_fields(
+    name: str, description: str, fields: dict[str, Any], function: Function, permission: Permission
+) -> Tool:
+    parameters = pydantic.create_model(
+        name, __config__=pydantic.ConfigDict(extra="forbid"), **fields
+    )
+    schema = _without_titles(parameters.model_json_schema())
     return Tool(ToolSchema(name, description, schema), function, permission, parameters)
 
 

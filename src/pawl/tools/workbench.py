@@ -27,6 +27,8 @@ class Access:
     network: bool = False
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
+    #: Paths that stay out of sight, even within one that is readable.
+    hidden: tuple[Path, ...] = ()
     #: Programs that are not on PATH, and must run all the same.
     programs: tuple[Path, ...] = ()
     #: Variables that commands get though they look like secrets.
@@ -48,7 +50,7 @@ class Workbench:
         output = folder / "output"
         output.mkdir(exist_ok=True)
         remove_tree(self._scratch)
-        self.territory = survey(project, store, output)
+        self.territory = survey(project, store, output, access.hidden)
         self.boundary = Boundary(self.territory)
         environment = self.territory.git_identity | secrets.child_environment(access.pass_env)
         environment |= access.environment

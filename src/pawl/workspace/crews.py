@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -87,7 +87,14 @@ class Crews:
             return await self._sit(board, admitted, folder, recorder)
 
     async def resume(
-        self, run_id: str, options: Json, settings: Json, listener: Emit, *, retry_failed: bool
+        self,
+        run_id: str,
+        options: Json,
+        settings: Json,
+        listener: Emit,
+        *,
+        retry_failed: bool,
+        redo: Sequence[str] = (),
     ) -> CrewFinished:
         """`options` and `settings` overrule those that the crew had."""
         record = self.log.find(run_id)
@@ -97,6 +104,10 @@ class Crews:
             board = self.board(record.run_id)
             last = self.log.latest(record.run_id, CrewStarted, CrewResumed)
             assert isinstance(last, CrewStarted | CrewResumed)
+            if unknown := [name for name in redo if name not in board.lanes]:
+                raise UsageError(f"This crew has no lane {unknown[0]!r}. Check --redo.")
+            if board.ending and options.get("apply"):  # It is asked for anew.
+                board.ending = replace(board.ending, applied=False)
             merged = Options(**last.options | options)
             _check_whole(merged, board.graph)
             resolved = self._resolve(settings, last.settings)
@@ -106,7 +117,7 @@ class Crews:
                 last.settings["check"],
                 last.options["regenerate"],
             )
-            again = board.to_repeat(failed=retry_failed, checks=changed)
+            again = board.to_repeat(redo, failed=retry_failed, checks=changed)
             recorder = Recorder(folder.run_id, self.log, board.apply, admitted.secrets, listener)
             recorder.seq = self.log.length(folder.run_id)
             recorder.emit(CrewResumed(options=asdict(merged), settings=stored, again=again))
@@ -174,8 +185,8 @@ class Crews:
         base = str(board.base) if board else head
         if board and not all(map(git.find, board.commits())):
             raise UsageError("The crew's commits have vanished from git. Start a new crew.")
-        root = find_root(git.repository.worktree, self._agents.database.folder)
-        source = Source(git, base, root, find_omissions(git, base), for_readers=True)
+        root = find_root(git, self._agents.database.folder)
+        source = Source(git, base, root, find_omissions(git, base), is_crews=True)
         check_ownership(graph.lanes, source)
         if not board:
             own = os.path.relpath(absolute(file), git.repository.worktree) if file else None

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -62,12 +62,14 @@ class Agents:
     with_memory: Callable[[Extras, Settings], Extras]
 
     async def run_part(
-        self, spec: AgentSpec, seat: Seat, listener: Emit, inherited: Extras | None = None
+        self, spec: AgentSpec, seat: Seat, listener: Emit, parent: Sitting | None = None
     ) -> RunFinished:
         """A child has its parent's middleware and approver, but not its own tools."""
         extras = Extras(only=spec.tools)
-        if inherited:
-            extras = replace(extras, middleware=inherited.middleware, approve=inherited.approve)
+        if parent:
+            own = parent.extras
+            extras = replace(extras, middleware=own.middleware, approve=own.approve)
+            spec = replace(spec, hidden=parent.spec.hidden if parent.spec else [])
         settings, project = Settings.model_validate(spec.settings), Path(spec.folder)
         with ExitStack() as stack:
             runs = RunLog(self.database, self.tenant, project)
@@ -94,7 +96,8 @@ class Agents:
         access = replace(rights.access, programs=named_programs(settings.check))
         extras = replace(sitting.extras, warnings=[*sitting.extras.warnings, *rights.warnings])
         if spec:
-            access = replace(access, environment=spec.environment, guest=spec.guest)
+            hidden = tuple(map(Path, spec.hidden))
+            access = replace(access, environment=spec.environment, hidden=hidden, guest=spec.guest)
             extras = replace(extras, approve=extras.approve and _in_turn(extras.approve, seat))
         if settings.memory.policy().enabled:
             extras = self.with_memory(extras, settings)
@@ -107,6 +110,16 @@ class Agents:
             bench = Workbench(sitting.project, self.database.folder, folder.path, secrets, access)
             stack.callback(bench.close)
             taken = {tool.name for tool in extras.tools}
+            if forged := {name: one for name, one in settings.forged.items() if name not in taken}:
+                from pawl.tools.forged import ForgedTools
+
+                made = stack.enter_context(
+                    closing(ForgedTools(bench, self.database.folder, secrets))
+                )
+                tools, warnings = made.offer(forged)
+                extras = replace(
+                    extras, tools=[*tools, *extras.tools], warnings=[*extras.warnings, *warnings]
+                )
             if seat.depth < settings.max_depth and delegate.NAME not in taken:
                 site = partial(self._site, replace(sitting, seat=seat), journal, bench, secrets)
                 tool = delegate.delegate_tool(partial(_hand_over, site))
@@ -146,7 +159,7 @@ class Agents:
             budget=journal.history.budget,
             seat=sitting.seat,
             tools=None if only is None else list(only),
-            run_agent=partial(self.run_part, inherited=sitting.extras),
+            run_agent=partial(self.run_part, parent=sitting),
             emit=journal.emit,
             halt=Halt(),
         )
@@ -184,4 +197,5 @@ def _task(sitting: Sitting) -> Task:
         settings.context_limit,
         settings.prompt,
         sitting.version,
+        tuple(lesson.text for lesson in settings.lessons),
     )

@@ -6,7 +6,6 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -15,9 +14,9 @@ from pawl.agent.folder import RunFolder
 from pawl.agent.guarded import RunSummary
 from pawl.agent.log import RunLog
 from pawl.agent.run import Extras
-from pawl.config.routes import route
+from pawl.config.guarded import LIBRARIAN, OWN_AGENT, SEARCH, TOOLS, VETTING
 from pawl.config.settings import Settings
-from pawl.config.sources import Resolved, checked_options, overridden, resolve, vet_guarded
+from pawl.config.sources import Resolved, checked_options, overridden, resolve
 from pawl.core.context import checked_name
 from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, RunFinished, RunResumed, RunStarted
@@ -27,22 +26,21 @@ from pawl.db.sqlite import Database
 from pawl.guard.guard import Guard
 from pawl.guard.store import GuardStore, guarded_agents
 from pawl.guard.trace import Trace
-from pawl.memory.store import MemoryStore
-from pawl.memory.tools import background, memory_tools
-from pawl.models.blocking import BlockingModels
 from pawl.tools.approval import ask_at_terminal, has_terminal
 from pawl.tools.definition import Tool, tool
 from pawl.tools.middleware import Approver, Middleware
+from pawl.workspace.memories import Memories
 from pawl.workspace.sittings import Agents, Sitting
 
 if TYPE_CHECKING:
     from pawl.memory.memory import Memory
     from pawl.workspace.crews import Crews
+    from pawl.workspace.evaluations import Evaluations
 
 PathName = str | os.PathLike[str]
 
-#: The agent whose config is pawl's own, and the version of its runs that count for none.
-OWN_AGENT, UNGUARDED = "pawl", "unguarded"
+#: The version of pawl's own runs that count for none.
+UNGUARDED = "unguarded"
 
 
 class Workspace:
@@ -63,14 +61,12 @@ class Workspace:
         self._configured = configured
         self._database = Database(self.store)
         self.runs = RunLog(self._database, self.tenant, self.project)
-        self._memory_store = MemoryStore(self._database, self.tenant)
-        self._agents = Agents(self._database, self.tenant, self._with_memory)
+        self.memories = Memories(self._database, self.tenant, self.project, self.runs, self.guard)
+        self._agents = Agents(self._database, self.tenant, self.memories.add_to)
         self._settings: dict[str, Settings] = {}
-        self._memories: dict[str, Memory] = {}
         # A guard that waits for its store holds up its caller's work, so it gives up sooner.
         self._guard_database = Database(self.store, patience=5)
         self._guards: dict[str, Guard] = {}
-        self._opened = ExitStack()
         self._lock = threading.Lock()
 
     @property
@@ -81,25 +77,39 @@ class Workspace:
     def crews(self) -> "Crews":
         from pawl.workspace.crews import Crews
 
-        return Crews(self._agents, self.project, self._resolve)
+        return Crews(self._agents, self.project, self._resolve_part)
+
+    @property
+    def evals(self) -> "Evaluations":
+        from pawl.workspace.evaluations import Evaluations
+
+        return Evaluations(self._agents, self.project, self._resolve_part)
 
     def memory_with(self, **options: Any) -> "Memory":
         """The memory under other settings than the configured ones."""
-        key = repr(options)
+        return self.memories.following(partial(self.settings, options))
+
+    def settings(self, options: Json) -> Settings:
+        """What is in force, with the guards' baselines. It is kept for as long as those are."""
+        guarded = self._guarded(options, self.guard(OWN_AGENT).config)
+        key = repr((options, guarded))
         if key not in self._settings:
-            self._settings[key] = self._resolve(options).settings
-        return self._memory_for(self._settings[key])
+            self._settings[key] = self._resolve(options, None, guarded).settings
+        return self._settings[key]
+
+    def forged(self) -> Json:
+        """The registered tools that a model wrote, by name."""
+        return self.guard(TOOLS).config
 
     def guard(self, agent_id: str, **options: Any) -> Guard:
         """The options are `rule`, `routing`, `adapter`, `strategy` and `on_decision`."""
         with self._lock:
             if agent_id not in self._guards:
-                store = GuardStore(
-                    self._guard_database, self.tenant, checked_name(agent_id, "an agent")
-                )
-                self._guards[agent_id] = Guard(
-                    store, vet_guarded if agent_id == OWN_AGENT else None
-                )
+                name = checked_name(agent_id, "an agent")
+                store = GuardStore(self._guard_database, self.tenant, name)
+                self._guards[name] = Guard(store, VETTING.get(name))
+                if name == LIBRARIAN:
+                    self._guards[name].configure(on_decision=lambda _: self.memories.settle())
         self._guards[agent_id].configure(**options)
         return self._guards[agent_id]
 
@@ -116,8 +126,7 @@ class Workspace:
         for guard in self._guards.values():
             guard.flush()
         self._guard_database.close()
-        self._opened.close()
-        self._memories.clear()
+        self.memories.close()
         self._database.close()
 
     def run(self, instruction: str | None = None, **options: Any) -> RunFinished:
@@ -218,11 +227,13 @@ class Workspace:
     def _guarded_config(self, options: Json) -> tuple[str | None, Json]:
         """A run that overrides what is guarded, or that nothing verifies, joins no canary."""
         guard = self.guard(OWN_AGENT)
+        if not guard.choose(joining=False)[0]:
+            return None, self._guarded(options, {})
         plain = self._resolve(options).settings
         guarded = {key for config in guard.versions() for key in config}
         joining = bool(plain.check or plain.artifacts) and guarded.isdisjoint(overridden(options))
         version, config = guard.choose(joining=joining)
-        return version if joining else None, config
+        return version if joining else None, self._guarded(options, config)
 
     def _record(self, run: RunSummary) -> None:
         if finished := run.finished:
@@ -239,28 +250,17 @@ class Workspace:
             )
             self.guard(OWN_AGENT).record(trace)
 
-    def _with_memory(self, extras: Extras, settings: Settings) -> Extras:
-        memory = partial(self._memory_for, settings)
-        taken = {one.name for one in extras.tools}
-        tools = [one for one in memory_tools(memory) if one.name not in taken]
-        extras = replace(extras, tools=[*tools, *extras.tools])
-        if not self._memory_store.clock():
-            return extras
-        return replace(extras, background=lambda text, room: background(memory(), text, room))
+    def _guarded(self, options: Json, own: Json) -> Json:
+        """pawl's `own` config, with the search policy and the forged tools."""
+        search = self.guard(SEARCH).config
+        if isinstance(given := options.get("memory"), dict) and "arm" in given:
+            search.pop("routes", None)
+        parts = {"memory": search, "forged": self.forged()}
+        return own | {key: value for key, value in parts.items() if value}
 
-    def _memory_for(self, settings: Settings) -> "Memory":
-        from pawl.memory.memory import Memory  # It brings numpy, which a run may never need.
-
-        policy = settings.memory.policy()
-        key = repr((policy, settings.roles, settings.models, settings.base_url))
-        with self._lock:
-            if key not in self._memories:
-                models = BlockingModels(settings.chain, partial(route, settings))
-                self._opened.callback(models.close)
-                self._memories[key] = Memory(
-                    self._memory_store, policy, models.complete, self.runs.quoting
-                )
-            return self._memories[key]
+    def _resolve_part(self, options: Json, stored: Json | None) -> Resolved:
+        """Crews and evals get the baseline, and join no canary."""
+        return self._resolve(options, stored, self._guarded(options, self.guard(OWN_AGENT).config))
 
     def _resolve(
         self, options: Json, stored: Json | None = None, guarded: Json | None = None

@@ -99,7 +99,8 @@ def _entry(fields: Json, shared: Json, place: str) -> Entry:
     )
     kind = str(fields.get("kind") or "").strip().lower()
     is_turn = kind == TURN or (speaker is not None and not kind)
-    state = str(fields.get("state") or "active").strip().lower()
+    own = None if fields.get("curated") is True else fields.get("state")  # Not a librarian's.
+    state = str(own or "active").strip().lower()
     entry = Entry(
         text,
         TURN if is_turn else kind if is_note_kind(kind) else None,
@@ -119,7 +120,7 @@ def _exported(entry: Entry, fields: Json) -> Entry:
         entry,
         key=_label(fields.get("id")),
         source_id=_label(fields["sourceid"]),
-        replaced_by=_label(fields.get("replacedby")),
+        replaced_by=None if entry.state == "active" else _label(fields.get("replacedby")),
         archived=fields.get("archived") is True,
         times_said=min(times, _MAX_REPEATS) if isinstance(times, int) else 1,
         said_at=_seconds(fields.get("saidat"), entry.place),

@@ -1,0 +1,43 @@
+"""The parts of pawl's own config that only a guard changes. Each has a guard of its own, so that
+taking back one change leaves the others.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import get_args
+
+from pawl.config.settings import validated
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.core.recall import Mode
+
+OWN_AGENT, SEARCH, LIBRARIAN, TOOLS = "pawl", "pawl-search", "pawl-librarian", "pawl-tools"
+
+
+def _vet_agent(config: Json) -> None:
+    _only(config, ("prompt", "strategy", "model", "roles", "lessons"))
+    validated(config, "The config")
+
+
+def _vet_search(config: Json) -> None:
+    _only(config, ("arm", "routes", "atomise"))
+    validated({"memory": config}, "The config")
+
+
+def _vet_librarian(config: Json) -> None:
+    _only(config, ("mode",))
+    if config.get("mode", "off") not in get_args(Mode):
+        raise UsageError(f"The librarian's mode is one of {', '.join(get_args(Mode))}.")
+
+
+def _only(config: Json, keys: Sequence[str]) -> None:
+    if others := sorted(config.keys() - set(keys)):
+        raise UsageError(f"pawl's guarded config takes {', '.join(keys)}, and not {others[0]}.")
+
+
+#: What refuses a bad config, by the guard's name.
+VETTING: dict[str, Callable[[Json], object]] = {
+    OWN_AGENT: _vet_agent,
+    SEARCH: _vet_search,
+    LIBRARIAN: _vet_librarian,
+    TOOLS: lambda config: validated({"forged": config}, "The config"),
+}

@@ -1,0 +1,156 @@
+"""Running a suite: a fresh copy for each rollout, its prediction saved, and only then its grade."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pawl.agent.journal import Recorder
+from pawl.agent.spec import AgentSpec
+from pawl.config.settings import Settings
+from pawl.core.budget import Budget
+from pawl.core.errors import UsageError
+from pawl.core.events import Emit, Event, ModelFinished, RunFinished, ToolFinished
+from pawl.core.lane_events import LaneSpent
+from pawl.core.status import Status, Stop
+from pawl.core.threads import in_thread
+from pawl.evals.events import EvalFinished, Judged, Predicted
+from pawl.evals.judging import Grade
+from pawl.evals.sheet import Key, Sheet
+from pawl.evals.suite import Suite, Task
+from pawl.evals.verifier import Verifiers
+from pawl.tools.workbench import remove_tree
+
+RunAgent = Callable[[AgentSpec, Budget, Emit], Awaitable[RunFinished]]
+
+_PARALLEL = 4
+_ROLLOUT_SECONDS = 1800
+#: A run that ends so says nothing of the agent, and has no prediction.
+_MISHAPS = ("model_error", "max_tokens", "max_cost")
+#: This many model errors in a row mean that the model is down.
+_MAX_ERRORS = 4
+
+
+@dataclass
+class Evaluation:
+    suite: Suite
+    sheet: Sheet
+    recorder: Recorder
+    settings: Settings
+    verifiers: Verifiers
+    run_agent: RunAgent
+    #: Where the rollouts' folders stand, each until it has a grade.
+    folders: Path
+    only_judge: bool = False
+    _mishap: Stop | None = None
+    _errors: int = 0
+
+    async def finish(self) -> EvalFinished:
+        """However the eval ends, the last event says so."""
+        tasks = {task.id: task for task in self.suite.tasks}
+        waiting = iter(enumerate(self.sheet.keys()))
+
+        async def work() -> None:
+            for number, key in waiting:
+                await self._see_through(tasks[key[0]], key, self.folders / str(number))
+
+        lanes = self.settings.max_parallel_lanes or _PARALLEL
+        workers = [asyncio.create_task(work()) for _ in range(min(lanes, len(self.sheet.keys())))]
+        try:
+            await asyncio.gather(*workers)
+        except BaseException:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.wait(workers)
+            self._end(Stop("interrupted", "The eval was interrupted.", Status.CANCELLED))
+            raise
+        unfinished = len(self.sheet.predictions) < len(self.sheet.keys())
+        return self._end(
+            self._mishap
+            or (Stop("not_run", "Some rollouts were not made.") if unfinished else None)
+        )
+
+    def _end(self, stop: Stop | None) -> EvalFinished:
+        with suppress(OSError):
+            self.folders.rmdir()
+        return self.recorder.record(self.sheet.ending(stop))
+
+    async def _see_through(self, task: Task, key: Key, folder: Path) -> None:
+        by, grade = self.verifiers.identity(task), self.sheet.grades.get(key)
+        if grade and grade.outcome != "unjudged" and grade.by == by:
+            return
+        made = self.sheet.predictions.get(key)
+        try:
+            if not made or (task.verifier.command and not folder.is_dir()):
+                if self.only_judge or self._errors >= _MAX_ERRORS:
+                    return
+                made = await self._predict(task, key, folder)
+            if task.verifier.judge:
+                self.sheet.budget.check_spend()
+        except Stop as stop:
+            self._mishap = stop
+            return
+        if made.stop_reason == "protected_changed":
+            found = Grade("wrong", "It changed a protected path.")
+        else:
+            found = await self.verifiers.verify(task, folder, made.answer, made.diff)
+        if found.usage.total_tokens:
+            self.recorder.emit(LaneSpent(lane=task.id, usage=found.usage))
+        self.recorder.emit(
+            Judged(task=task.id, repeat=key[1], outcome=found.outcome, detail=found.detail, by=by)
+        )
+        if found.outcome != "unjudged" or not task.verifier.command:
+            await in_thread(partial(remove_tree, folder))
+
+    async def _predict(self, task: Task, key: Key, folder: Path) -> Predicted:
+        self.sheet.budget.check_spend()
+        remove_tree(folder)
+        try:
+            await in_thread(partial(task.start.write, folder))
+        except OSError as error:
+            raise UsageError(f"The folder of the task {task.id} cannot be made: {error}") from error
+        used: set[str] = set()
+
+        def hear(event: Event) -> None:
+            if isinstance(event, ModelFinished | LaneSpent):
+                self.recorder.emit(LaneSpent(lane=task.id, usage=event.usage))
+            elif isinstance(event, ToolFinished) and not event.is_error:
+                used.add(event.name)
+
+        run = await self.run_agent(self._spec(task, folder), self.sheet.budget, hear)
+        self._errors = self._errors + 1 if run.stop_reason == "model_error" else 0
+        if run.stop_reason in _MISHAPS:
+            remove_tree(folder)
+            raise Stop(run.stop_reason, run.detail)
+        return self.recorder.record(
+            Predicted(
+                task=task.id,
+                repeat=key[1],
+                status=run.status,
+                stop_reason=run.stop_reason,
+                answer=run.answer,
+                diff=run.diff,
+                steps=run.steps,
+                tools=sorted(used),
+                agent_run=run.run_id,
+            )
+        )
+
+    def _spec(self, task: Task, folder: Path) -> AgentSpec:
+        """It has no memory, by which one rollout could tell the next."""
+        own = {
+            "check": None,
+            "artifacts": [],
+            "protect": task.protect,
+            "memory": {"enabled": False},
+            "max_time": self.settings.max_time or _ROLLOUT_SECONDS,
+        }
+        return AgentSpec(
+            task.instruction,
+            str(folder),
+            self.settings.model_dump(mode="json") | own,
+            self.recorder.run_id,
+            hidden=list(map(str, self.suite.hidden)),
+        )

@@ -1,0 +1,123 @@
+"""The librarian's report, and its way from one mode to the next."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pawl.core.messages import Json
+from pawl.core.recall import Mode
+from pawl.evals import curation
+from pawl.evals.curation_corpus import ScenarioCorpus
+from pawl.guard.guard import Guard
+from pawl.guard.trial import Case, Ruling, Trial
+from pawl.memory.librarian.librarian import SOURCE
+from pawl.memory.memory import Memory, Progress
+from pawl.memory.store import MemoryStore
+
+NEXT: dict[Mode, Mode] = {"off": "canary", "shadow": "canary", "canary": "active"}
+
+#: So many of the store's own notes, the latest, go into the clones.
+_OWN_NOTES = 2000
+#: What a canary must have decided before it may be widened.
+_CANARY_DECISIONS = 10
+
+
+@dataclass(frozen=True)
+class Report:
+    data: Json
+    baseline: list[Case]
+    applied: list[Case]
+
+
+def report(
+    store: MemoryStore,
+    mode: Mode,
+    corpus: ScenarioCorpus,
+    clone: Callable[[Mode], Memory],
+    progress: Progress,
+) -> Report:
+    """`clone` makes an empty memory. The verdict rests on the held-out scenarios alone."""
+    own = [note for note in store.notes_after(0) if note.stands][-_OWN_NOTES:]
+    modes: tuple[Mode, Mode] = "off", "active"
+    without, having = (
+        curation.replay(clone(one), own, corpus.scenarios, progress) for one in modes
+    )
+    failures = curation.safety_failures(having, corpus.scenarios)
+    failures += [{"restored": note.id} for note in store.overruled(SOURCE)]
+    parts: Json = {}
+    cases = {}
+    for name, held_out in (("tuning", False), ("held_out", True)):
+        if scenarios := [one for one in corpus.scenarios if one.held_out == held_out]:
+            old, new = cases[name] = [
+                curation.cases_of(one, scenarios) for one in (without, having)
+            ]
+            parts[name] = {
+                "scenarios": len(scenarios),
+                "baseline": curation.balanced(
+                    old, safe=not curation.safety_failures(without, scenarios)
+                ),
+                "applied": curation.balanced(new, safe=not failures),
+                "verdict": curation.verdict(old, new),
+            }
+    decisions, texts = store.decisions(), {note.text for note in own}
+    would_hide = [note for note in having.memory.export() if note.curated and note.text in texts]
+    blockers = _blockers(parts["held_out"], failures, mode, decisions)
+    data = {
+        "mode": mode,
+        "eligible": not blockers,
+        "blockers": blockers,
+        "score": parts["held_out"]["applied"]["score"],
+        "verdict": parts["held_out"]["verdict"],
+        "simulation": {
+            "corpus": corpus.version,
+            **parts,
+            "safety_failures": failures,
+            "own_notes": len(own),
+            "would_hide": [{"id": note.id, "text": note.text} for note in would_hide],
+        },
+        "projection": _projection(decisions),
+    }
+    baseline, applied = map(curation.paired, cases["held_out"])
+    return Report(data, baseline, applied)
+
+
+def promote(guard: Guard, mode: Mode, evidence: Report) -> Ruling:
+    reason = f"The owner confirmed it, on the corpus {evidence.data['simulation']['corpus']}."
+    against = {"mode": evidence.data["mode"]} if guard.config else {}
+    return guard.try_out(
+        Trial({"mode": mode}, against, reason, evidence.baseline, evidence.applied)
+    )
+
+
+def set_mode(guard: Guard, mode: Mode) -> None:
+    """For the modes that apply nothing, and so need no evidence."""
+    if guard.status().candidate:
+        guard.rollback()
+    if guard.config.get("mode", "off") != mode:
+        guard.try_out(Trial({"mode": mode}, guard.config, "The owner asked.", standard="by_hand"))
+
+
+def _projection(decisions: list[Json]) -> Json:
+    """Decisions that were not applied show no effect, so this never says better or worse."""
+    unapplied = [one for one in decisions if not one["applied"]]
+    return {
+        "decisions": dict(Counter(one["decision"] for one in decisions)),
+        "applied": len(decisions) - len(unapplied),
+        "verdict": "inconclusive" if any(one["hides"] for one in unapplied) else "same",
+    }
+
+
+def _blockers(part: Json, failures: list[Json], mode: Mode, decisions: list[Json]) -> list[str]:
+    old, new = part["baseline"], part["applied"]
+    unmeasured = [name for name in ("safety", "cleaner", *curation.RECALL) if new[name] is None]
+    fallen = [name for name in ("rank_1", "current_truth") if (new[name] or 0) < (old[name] or 0)]
+    tried = sum(one["mode"] == "canary" and one["applied"] for one in decisions)
+    untried = mode == "canary" and tried < _CANARY_DECISIONS
+    blockers = [
+        (failures, f"Safety failures: {len(failures)}."),
+        (unmeasured, f"Not measured: {', '.join(unmeasured)}."),
+        (fallen, f"Lower than without it: {', '.join(fallen)}."),
+        (part["verdict"] != "better", f"The simulation says {part['verdict']}, not better."),
+        (untried, f"The canary has applied {tried} decisions, and needs {_CANARY_DECISIONS}."),
+    ]
+    return [text for holds, text in blockers if holds]

@@ -1,0 +1,102 @@
+"""Deciding about new notes, and applying that as far as the mode allows."""
+
+import json
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from pawl.core.recall import Mode
+from pawl.core.secrets import MASK
+from pawl.memory.librarian.asking import ask
+from pawl.memory.librarian.rules import Decision, Neighbour, decide
+from pawl.memory.records import Change, Record, Remembered
+from pawl.memory.store import MemoryStore
+from pawl.models.blocking import Complete
+
+SOURCE = "librarian"
+APPLYING = ("canary", "active")
+
+#: One in so many decisions is applied in a canary.
+_CANARY_SHARE = 2
+
+
+class Librarian:
+    """`mode` is asked again as each decision is stored, so the kill switch misses none."""
+
+    def __init__(
+        self,
+        store: MemoryStore,
+        neighbours: Callable[[Record], list[Neighbour]],
+        complete: Complete,
+    ) -> None:
+        self._store = store
+        self._neighbours = neighbours
+        self._complete = complete
+
+    def review(
+        self, note: Record, mode: Callable[[], Mode], warnings: list[str]
+    ) -> Decision | None:
+        """Gives the decision if it was applied."""
+        near = self._neighbours(note)
+        asked = ask(self._complete, note.text, [one.note for one in near], warnings)
+        decision = asked or decide(note.text, near)
+        with self._store.transaction():
+            now = mode()
+            current = self._store.at([note.seq, *(other.seq for other in decision.others)])
+            standing = [one for one in current.values() if one.state == "active"]
+            if now == "off" or len(standing) <= len(decision.others):
+                return None  # Someone else has dealt with one of them in the meantime.
+            chosen = now == "active" or zlib.crc32(note.id.encode()) % _CANARY_SHARE == 0
+            applied, changes = now in APPLYING and chosen, _transitions(note, decision)
+            entry = {
+                "note": note.id,
+                "decision": decision.action,
+                "others": [other.id for other in decision.others],
+                "hides": [record.id for record, _, _ in changes],
+                "reason": decision.reason,
+                "by": decision.by,
+                "mode": now,
+                "applied": applied,
+            }
+            self._store.note_decision(note.seq, json.dumps(entry))
+            for record, change, successor in changes if applied else ():
+                self._store.change(record.seq, change, SOURCE, successor)
+        return decision if applied else None
+
+
+def as_decided(result: Remembered, note: Record, decision: Decision | None) -> Remembered:
+    """What the librarian did, in the answer to whoever saved the note."""
+    if not decision or decision.action == "store":
+        return result
+    ids = [other.id for other in decision.others]
+    reason = f"Librarian, {decision.action}: {decision.reason} {', '.join(ids)}".strip()
+    if _transitions(note, decision) and not ids:
+        how = f"It is kept, hidden. `pawl memory restore {note.id}` shows it."
+        return replace(result, status="rejected", reason=f"{reason} {how}")
+    retired = ids if decision.action in ("supersede", "invalidate") else []
+    return replace(result, reason=reason, replaces=[*result.replaces, *retired])
+
+
+def hidden(store: MemoryStore) -> list[Record]:
+    return [record for record in store.changed_by(SOURCE) if record.curated]
+
+
+def release_all(store: MemoryStore) -> None:
+    with store.transaction():
+        for record in hidden(store):
+            store.change(record.seq, "released", SOURCE)
+
+
+def _transitions(note: Record, decision: Decision) -> list[tuple[Record, Change, str | None]]:
+    match decision.action:
+        case "supersede":
+            return [(other, "retired", note.id) for other in decision.others]
+        case "invalidate":
+            return [(other, "withdrawn", note.id) for other in decision.others]
+        case "no_op":
+            return [(note, "withdrawn", decision.others[0].id)]
+        case "reject":
+            return [(note, "withdrawn", None)]
+        case "redact" if MASK not in note.text:  # Its text cannot be changed, only hidden.
+            return [(note, "withdrawn", None)]
+    return []

@@ -1,0 +1,25 @@
+"""Where agents' own copies of a project stand."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from pawl.core.errors import UsageError
+from pawl.core.project import absolute
+
+
+def state_folder(name: str, *not_within: Path) -> Path:
+    """The first choice outlasts a restart."""
+    state = absolute(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
+    for folder in (state, absolute(tempfile.gettempdir()) / f"pawl-{os.getuid()}"):
+        if not any(folder.is_relative_to(other) for other in not_within):
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if folder == state or folder.lstat().st_uid == os.getuid():
+                    (folder / name).mkdir(mode=0o700, exist_ok=True)
+                    return folder / name
+    raise UsageError(
+        "There is no place to work outside the project and the store. "
+        "Name a folder that you can write to in XDG_STATE_HOME."
+    )

@@ -1,0 +1,124 @@
+"""Running the tools that a model wrote. Their code never runs outside the sandbox."""
+
+import json
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pawl.core.context import Permission
+from pawl.core.errors import ToolError
+from pawl.core.messages import Json
+from pawl.core.secrets import Secrets
+from pawl.sandbox.confinement import sandbox_problem
+from pawl.tools.blueprint import Blueprint
+from pawl.tools.definition import Tool, from_fields
+from pawl.tools.workbench import Access, Workbench
+
+REFUSED = 3
+
+_SECONDS = 30
+_OUTPUT_BYTES = 30_000
+#: What the tool prints is dropped, so that the output is the result and nothing else.
+_RUNNER = f"""\
+import contextlib, io, json, linecache, sys
+code, arguments = json.load(open(sys.argv[1]))
+linecache.cache["tool.py"] = (len(code), None, code.splitlines(True), "tool.py")
+scope = {{"__name__": "tool"}}
+try:
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        exec(compile(code, "tool.py", "exec"), scope)
+        result = scope["run"](**arguments)
+except BaseException as error:
+    import traceback
+    refused = type(error) is ValueError
+    print(error if refused else traceback.format_exc())
+    sys.exit({REFUSED} if refused else 1)
+print(json.dumps(result, ensure_ascii=False))
+"""
+
+
+class Called(NamedTuple):
+    #: 0, `REFUSED` for an input that it turned down, or else a fault. None if it ran out of time.
+    code: int | None
+    output: str
+
+
+async def call(bench: Workbench, code: str, arguments: Json, timeout: float = _SECONDS) -> Called:
+    with tempfile.NamedTemporaryFile("w", dir=bench.territory.output, suffix=".json") as request:
+        json.dump([code, arguments], request)
+        request.flush()
+        words = [os.path.realpath(sys.executable), "-I", "-X", "utf8", "-c", _RUNNER, request.name]
+        outcome = await bench.shell.run(shlex.join(words), timeout=timeout, limit=_OUTPUT_BYTES)
+    timed_out = outcome.exit_code is None
+    return Called(outcome.exit_code, str(outcome) if timed_out else outcome.output.strip())
+
+
+def as_tool(name: str, blueprint: Blueprint, function: Any) -> Tool:
+    fields = {f"p_{parameter.name}": parameter.field for parameter in blueprint.parameters}
+    permission = Permission.READ if blueprint.read_only else Permission.EXECUTE
+    return from_fields(name, blueprint.description, fields, function, permission)
+
+
+def manifest_of(name: str, blueprint: Blueprint) -> Json:
+    """The tool as the Model Context Protocol lists one."""
+    return {
+        "name": name,
+        "description": blueprint.description,
+        "inputSchema": as_tool(name, blueprint, None).schema.parameters,
+        "annotations": {
+            "readOnlyHint": blueprint.read_only,
+            "openWorldHint": not blueprint.read_only,
+        },
+    }
+
+
+class ForgedTools:
+    """A read-only tool gets a sandbox of its own, read-only and with no network, whatever the
+    run may do. Any other gets the run's rights, and a sandbox even if the run has none.
+    """
+
+    def __init__(self, bench: Workbench, store: Path, secrets: Secrets) -> None:
+        self._run = bench
+        self._store = store
+        self._secrets = secrets
+        self._benches: dict[bool, Workbench] = {}
+
+    def offer(self, blueprints: Mapping[str, Blueprint]) -> tuple[list[Tool], list[str]]:
+        """The tools, and warnings."""
+        project = self._run.territory.project
+        if not self._run.access.sandboxed and (problem := sandbox_problem(project)):
+            return [], [f"Forged tools need the sandbox, and are left out: {problem}"]
+        return [self._tool(name, blueprint) for name, blueprint in blueprints.items()], []
+
+    def close(self) -> None:
+        for bench in self._benches.values():
+            bench.close()
+
+    def _tool(self, name: str, blueprint: Blueprint) -> Tool:
+        async def run(**arguments: Any) -> str:
+            given = {key: value for key, value in arguments.items() if value is not None}
+            called = await call(self._bench(blueprint.read_only), blueprint.code, given)
+            if called.code != 0:
+                raise ToolError(called.output)
+            return called.output
+
+        return as_tool(name, blueprint, run)
+
+    def _bench(self, read_only: bool) -> Workbench:
+        if read_only not in self._benches:
+            territory, access = self._run.territory, replace(self._run.access, sandboxed=True)
+            if read_only:
+                access = Access(
+                    True, read_only=True, readable=access.readable, hidden=access.hidden
+                )
+            folder = territory.output.parent / f"forged-{'reading' if read_only else 'writing'}"
+            folder.mkdir(exist_ok=True)
+            self._benches[read_only] = Workbench(
+                territory.project, self._store, folder, self._secrets, access
+            )
+        return self._benches[read_only]

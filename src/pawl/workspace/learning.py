@@ -1,0 +1,149 @@
+"""Wiring up the proposers that work on the agent: lessons, and new tools."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from pawl.config.guarded import OWN_AGENT, TOOLS
+from pawl.config.routes import route, routes_for
+from pawl.config.settings import Settings
+from pawl.core.budget import Budget
+from pawl.core.errors import PawlError, UsageError
+from pawl.core.events import Emit
+from pawl.core.messages import Json
+from pawl.core.status import Stop
+from pawl.crew.agents import TOOLS as BUILT_IN
+from pawl.evals.events import EvalFinished
+from pawl.evals.suite import Suite
+from pawl.guard.trial import Case, Standard, Trial
+from pawl.learn.forge import Forge, Forged
+from pawl.learn.learning import Learner
+from pawl.models.blocking import BlockingModels
+from pawl.models.roles import MAIN
+from pawl.sandbox.confinement import sandbox_problem
+from pawl.workspace.workspace import Workspace
+
+#: The role that writes lessons and tools. With no model of its own, it has the main one.
+_AUTHOR = "extract"
+
+
+@dataclass
+class Learning:
+    """All that one command spends, in evals and in asking, comes from one budget."""
+
+    workspace: Workspace
+    settings: Settings
+    #: Hears what each step is for, and the events of the evals.
+    tell: Callable[[str], None]
+    listener: Emit
+    budget: Budget = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.budget = Budget(None, self.settings.max_tokens, self.settings.max_cost)
+
+    async def learn(self, suite: Suite, repeats: int) -> Json:
+        async def evaluate(purpose: str, part: Suite, lessons: list[Json]) -> EvalFinished:
+            self.tell(f"Rollouts: {purpose}")
+            return await self._evaluate(part, repeats, {"lessons": lessons})
+
+        guard = self.workspace.guard(OWN_AGENT)
+        kept = [lesson.model_dump() for lesson in self.settings.lessons]
+        with self._author() as ask:
+            report = await Learner(guard, evaluate, self.workspace.runs.events, ask).learn(
+                suite, kept
+            )
+        return report | {"usage": vars(self.budget.usage)}
+
+    async def forge(
+        self, wish: str, repairs: int, suite: Suite | None, confirm: Callable[[Forged], bool] | None
+    ) -> Json:
+        """A tool with side effects needs the `suite` to pass with it, or else `confirm`."""
+        if not wish.strip():
+            raise UsageError('Say what the tool is for: pawl forge "Count the rows of a CSV file".')
+        if problem := sandbox_problem(self.workspace.project):
+            raise UsageError(f"Forged code runs only in the sandbox, and there is none: {problem}")
+        guard = self.workspace.guard(TOOLS)
+        against = guard.ready_for_trial()
+        with self._author() as ask:
+            forge = Forge(ask, self.workspace.store, [*BUILT_IN, *against], self.tell)
+            made = await forge.make(wish, repairs)
+        config = against | {made.name: made.blueprint.model_dump(mode="json")}
+        standard, more, reason = await self._warrant(made, config, suite, confirm)
+        first = made.drafts[0] if len(made.drafts) > 1 else []
+        trial = Trial(
+            config, against, f"{made.name}: {reason}", first, [*made.drafts[-1], *more], standard
+        )
+        return {
+            "name": made.name,
+            "registered": guard.try_out(trial).applied,
+            "reason": reason,
+            "read_only": made.blueprint.read_only,
+            "drafts": len(made.drafts),
+            "faults": made.faults,
+            "manifest": made.manifest,
+            "code": made.blueprint.code,
+            "usage": vars(self.budget.usage),
+        }
+
+    async def _warrant(
+        self,
+        made: Forged,
+        config: Json,
+        suite: Suite | None,
+        confirm: Callable[[Forged], bool] | None,
+    ) -> tuple[Standard, list[Case], str]:
+        """What it must show, the cases that add to its probes, and what they say."""
+        if made.faults:
+            return "flawless", [], "It still fails after the last repair."
+        if suite:
+            self.tell("Rollouts: the suite, with the tool")
+            rollouts = (await self._evaluate(suite, 1, {"forged": config})).rollouts
+            cases = [Case(f"task {one['task']}", one["outcome"] == "passed") for one in rollouts]
+            used = any(made.name in (one["tools"] or ()) for one in rollouts)
+            passed = sum(bool(case.success) for case in cases)
+            reason = (
+                f"{passed} of {len(cases)} tasks pass, and "
+                f"{'it was' if used else 'it was never'} used."
+            )
+            return "flawless", [*cases, Case("used", used)], reason
+        if made.blueprint.read_only:
+            return "flawless", [], "It passes, and is held to reading."
+        if confirm and confirm(made):
+            return "by_hand", [], "It passes, and a person has agreed to its side effects."
+        reason = "It has side effects, so it needs a person's yes at a terminal, or a --suite."
+        return "flawless", [Case("a person agreed", False)], reason
+
+    async def _evaluate(self, suite: Suite, repeats: int, changes: Json) -> EvalFinished:
+        budget = self.budget
+        left = {
+            "max_tokens": budget.max_tokens
+            and max(budget.max_tokens - budget.usage.total_tokens, 0),
+            "max_cost": budget.max_cost and max(budget.max_cost - budget.known_cost, 0),
+        }
+        settings = Settings.model_validate(self.settings.model_dump() | changes | left)
+        ended = await self.workspace.evals.run(suite, repeats, settings, self.listener)
+        budget.charge(ended.usage, step=False)
+        return ended
+
+    @contextmanager
+    def _author(self) -> Iterator[Callable[[str, str], str]]:
+        settings = self.settings
+        routes_for(settings, MAIN, _AUTHOR)
+        role = _AUTHOR if settings.chain(_AUTHOR) else MAIN
+
+        def ask(system: str, text: str) -> str:
+            try:
+                self.budget.check_spend()
+            except Stop as stop:
+                raise PawlError(stop.detail) from stop
+            errors = []
+            for attempt in models.complete(role, system, text):
+                if attempt.usage:
+                    self.budget.charge(attempt.usage, step=False)
+                    return attempt.text
+                errors.append(attempt.error or "")
+            raise PawlError(f"The model did not answer, so nothing changed. {' '.join(errors)}")
+
+        with closing(BlockingModels(settings.chain, partial(route, settings))) as models:
+            yield ask

@@ -1,0 +1,88 @@
+"""Wiring up the tuning of a workspace's search policy."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pawl.config.guarded import SEARCH
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.core.recall import NO_ENCODER, Arm
+from pawl.evals.corpora import Corpus, corpus_of, registered
+from pawl.evals.haystacks import read_haystacks, sift
+from pawl.learn import selection
+from pawl.learn.selection import Policy
+from pawl.learn.tuning import Gate, Tuner
+from pawl.memory.memory import Progress
+from pawl.workspace.measuring import Laboratory
+from pawl.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Tuning:
+    workspace: Workspace
+    #: Labelled data, or None for the store's own registered questions.
+    data: Path | None
+    arm: list[Any] | None = None
+    cutoff: int | None = None
+    calibrate: bool = False
+    atomise: bool = False
+    quarantine: Path | None = None
+    cache: Path | None = None
+    cautious: bool = False
+
+    def run(self, options: Json, progress: Progress) -> Json:
+        with Laboratory(self.workspace.settings(options), self.cache) as lab:
+            # No answer about a user's own memories is written where `forget` cannot reach it.
+            examiner = lab.examiner(keep=self.data is not None)
+            gate = Gate(examiner, lab.readers()[0]) if examiner else None
+            if (self.calibrate or self.atomise) and not gate:
+                raise UsageError("That needs judged answers. Pass --judge, or set roles.judge.")
+            corpora, notes = self._corpora(lab, options, progress)
+            policy, arms = self._arms(lab, sum(len(corpus.queries) for corpus in corpora), notes)
+            if not (questions := selection.measure(corpora, arms, progress)):
+                raise UsageError(
+                    "No question has evidence. Name labelled DATA, or --register some questions."
+                )
+            cutoff = self.cutoff or selection.readers_cutoff(questions)
+            tuner = Tuner(
+                self.workspace.guard(SEARCH), questions, cutoff, policy, gate, self.cautious
+            )
+            if gate and self.calibrate:
+                report: Json = {
+                    "changed": False,
+                    "policy": policy.arm,
+                    "calibration": tuner.calibrate(gate),
+                }
+                return report | selection.describe(questions, cutoff, policy.arm) | {"notes": notes}
+            report = tuner.tune() | {"notes": notes}
+            if gate and self.atomise:
+                report["atomisation"] = tuner.try_atomising(gate)
+                report["changed"] |= report["atomisation"]["outcome"] == "applied"
+            return report
+
+    def _corpora(
+        self, lab: Laboratory, options: Json, progress: Progress
+    ) -> tuple[list[Corpus], list[str]]:
+        if not self.data:
+            memory = self.workspace.memory_with(**options)
+            memory.warm_up()
+            return [registered(self.workspace.memories.store, memory)], []
+        haystacks, left_out = sift(read_haystacks(self.data), self.quarantine)
+        corpora = [corpus_of(one, lab.memory_of(one), progress) for one in haystacks]
+        return corpora, [f"In quarantine, and left out: {len(left_out)}."] * bool(left_out)
+
+    def _arms(self, lab: Laboratory, questions: int, notes: list[str]) -> tuple[Policy, list[Arm]]:
+        """What is in force, and all that is to be scored."""
+        if lab.policy.encoder == NO_ENCODER:
+            notes.append("The encoder is switched off, so every search is by keyword.")
+            return Policy("keyword", {}), ["keyword"]
+        if "llm" in (lab.policy.arm, *(self.arm or ())):
+            raise UsageError("The selector calls no model, so it cannot score the llm arm.")
+        policy = Policy(lab.policy.arm, lab.policy.routes)
+        arms = list(
+            dict.fromkeys([*(self.arm or lab.arms(questions)), policy.arm, *policy.routes.values()])
+        )
+        if not self.arm and "rerank" not in arms:
+            notes.append("The rerank arm is slow, so it is left out. Ask for it with --arm.")
+        return policy, arms
