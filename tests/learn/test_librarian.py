@@ -219,3 +219,11 @@ def test_a_corpus_has_the_version_of_its_content():
     assert read_scenarios(path).version == version
     path.write_text(path.read_text().replace("90", "91"))
     assert read_scenarios(path).version != version
+
+
+def test_on_the_shipped_corpus_it_raises_the_current_truth_and_hides_no_true_note(encoder):
+    report = report_of("librarian", "report")
+    part = report["simulation"]["held_out"]
+    assert part["applied"]["current_truth"] > part["baseline"]["current_truth"]
+    assert (part["applied"]["kept"], report["eligible"]) == (1, True)
+    assert len(read_scenarios().scenarios) > 100

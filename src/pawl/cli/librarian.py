@@ -37,10 +37,18 @@ _ROWS = {
 
 @app.command()
 @flattened
-def report(*, corpus: CorpusFile = None, as_json: AsJson = False, place: Place) -> None:
+def report(
+    *,
+    corpus: CorpusFile = None,
+    tuning: Annotated[
+        bool, Option("--tuning", help="Also replay what its rules were tuned on.")
+    ] = False,
+    as_json: AsJson = False,
+    place: Place,
+) -> None:
     """Simulate it on clones of the store, and say whether it is ready for your review."""
     with place.open() as workspace:
-        (json_line if as_json else _show)(_simulate(workspace, corpus).data)
+        (json_line if as_json else _show)(_simulate(workspace, corpus, tuning).data)
 
 
 @app.command()
@@ -114,12 +122,13 @@ def _switch(place: Place, mode: Mode, as_json: bool) -> None:
         line(f"Mode: {mode}. Notes that are current again: {restored}.")
 
 
-def _simulate(workspace: "Workspace", corpus: Path | None) -> "Report":
+def _simulate(workspace: "Workspace", corpus: Path | None, tuning: bool = False) -> "Report":
     from pawl.evals.curation_corpus import SHIPPED, read_scenarios
     from pawl.learn import promotion
     from pawl.workspace.measuring import Laboratory
 
     scenarios, memories = read_scenarios(corpus or SHIPPED), workspace.memories
+    scenarios = scenarios if tuning else scenarios.held_out()
     with Laboratory(workspace.settings({})) as lab:
         return promotion.report(
             memories.store, memories.mode(), scenarios, lab.clone, ProgressLine()

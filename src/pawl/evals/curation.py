@@ -109,8 +109,8 @@ def _outcomes(clone: Clone, scenario: Scenario) -> Iterator[tuple[str, str, bool
         if not question.answers:
             yield "no_answer", f"question {number}", found.status != "answered"
             continue
-        first = clone.memory.search(question.text, 1)
-        right = bool(first) and first[0].id in [ids[at] for at in question.answers]
+        first = found.explanation["ranking"]["hits"][:1]
+        right = bool(first) and first[0]["id"] in [ids[at] for at in question.answers]
         for measure in ("rank_1", "current_truth")[: 1 + bool(scenario.stale)]:
             yield measure, f"question {number}", right
 

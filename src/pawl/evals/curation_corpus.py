@@ -64,6 +64,9 @@ class Scenario(pydantic.BaseModel, frozen=True):
 class ScenarioCorpus:
     scenarios: list[Scenario]
 
+    def held_out(self) -> "ScenarioCorpus":
+        return ScenarioCorpus([one for one in self.scenarios if one.held_out])
+
     @property
     def version(self) -> str:
         ids = sorted(f"{one.id}{one.held_out}" for one in self.scenarios)

@@ -1,5 +1,6 @@
 """The librarian: it decides about each new note, and can only hide one, never drop it.
 
-`statements` reads a note, and `rules` sets it against older ones. `librarian` asks those, or a
-model, and appends the decision with its transitions.
+`statements` reads a note with the English in `vocabulary`, `changes` tells whether one ends
+another, and `rules` makes a decision of that. `librarian` takes it, or a model's from `asking`,
+and appends it with its transitions.
 """

@@ -1,132 +1,46 @@
-"""A short note, read as a statement: what it is about, the values that it gives, and its mood."""
+"""A short note, read as a statement: what it is about, and the values that it gives."""
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from pawl.memory.terms import content_terms
+from pawl.memory.librarian.vocabulary import CHANGED, SETTINGS, concepts, sign
 
-#: A longer note says several things, and no one newer note settles them all.
-MAX_LENGTH = 300
-
-
-def _any(words: str) -> str:
-    return rf"\b(?:{'|'.join(words.split()).replace('_', ' ')})\b"
-
-
-def _sign(words: str, more: str = "") -> re.Pattern[str]:
-    return re.compile(_any(words) + more, re.IGNORECASE)
-
-
-_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_NUMBER = rf"(?:\d+(?:[.,]\d+)*k?|{'|'.join(_NUMBER_WORDS)})"
-_MONTH = (
-    r"(?-i:Jan(?:uary)?|Feb(?:ruary)?|March|April|May|June|July|Aug(?:ust)?|(?:Sept|Nov"
-    r"|Dec)(?:ember)?|Oct(?:ober)?)"
-)
+_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
+_NUMBER = rf"(?:\d+(?:[.,]\d+)*k?|{_NUMBER_WORDS.replace(' ', '|')})"
+_MONTH = "(?-i:January|February|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber)"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_UNITS = "(?:sec|second|min|minute|hour|day|week|month|year)s?"
 #: The first kind that fits decides.
+_KINDS = {
+    "place": r"#[a-z][\w-]+|\w+://\S*[\w/]|~?[\w.-]*/[\w./-]*[\w/]|[\w-]+(?:\.[a-z][\w-]+){2,}",
+    "clock": r"\d{1,2}:\d\d(?: ?[ap]m)?|\d{1,2} ?[ap]m|noon|midnight",
+    "date": rf"\d{{4}}-\d\d-\d\d|{_DAY} (?:of )?{_MONTH}|{_MONTH}(?: {_DAY})?|\d\d?(?:st|nd|rd|th)",
+    "weekday": r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?",
+    "span": rf"{_NUMBER}[ -]?(?:ms|s|h|d|{_UNITS})|(?<=to )an? (?:full )?{_UNITS}",
+    "size": rf"{_NUMBER} ?[kmgt]i?b",
+    "share": rf"{_NUMBER} ?(?:%|percent)",
+    "money": rf"[$€£]{_NUMBER}|{_NUMBER} (?:dollars|euros|pounds|usd|eur|gbp)",
+    "pace": r"(?:hourly|daily|nightly|weekly|monthly|quarterly)(?=\W*$| at | now)",
+    "switch": r"enabled|disabled|(?:(?<=is )|(?<=is now ))(?:on|off)(?=\W*$| in | for | by )",
+    "number": rf"v?{_NUMBER}(?:\.x)?",
+}
 _VALUES = re.compile(
-    "|".join(
-        rf"(?<![\w/.#-])(?P<{kind}>{pattern})(?![\w-])"
-        for kind, pattern in {
-            "place": r"#[a-z][\w-]+|\w+://\S*[\w/]|~?[\w.-]*/[\w./-]*[\w/]|[\w-]+(?:\.[a-z][\w-]+){2,}",
-            "clock": r"\d{1,2}:\d\d(?: ?[ap]m)?|\d{1,2} ?[ap]m|noon|midnight",
-            "date": (
-                rf"\d{{4}}-\d\d-\d\d|{_DAY} (?:of )?{_MONTH}|{_MONTH}(?: {_DAY})?"
-                rf"|\d{{1,2}}(?:st|nd|rd|th)"
-            ),
-            "weekday": r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?",
-            "span": (
-                rf"{_NUMBER}[ -]?(?:ms|s|h|d|(?:sec|second|min|minute|hour|day|week"
-                r"|month|year)s?)"
-            ),
-            "size": rf"{_NUMBER} ?[kmgt]i?b",
-            "share": rf"{_NUMBER} ?(?:%|percent)",
-            "money": rf"[$€£]{_NUMBER}|{_NUMBER} (?:dollars|euros|pounds)",
-            "pace": r"(?:hourly|daily|nightly|weekly|monthly|quarterly)(?=\W*$| at | now)",
-            "switch": (
-                r"enabled|disabled|(?:(?<=is )|(?<=is now )|(?<=turned ))(?:on|off)(?=\W*$"
-                r"| in | for | by )"
-            ),
-            "number": rf"v?{_NUMBER}(?:\.x)?",
-        }.items()
-    ),
+    "|".join(rf"(?<![\w/.#-])(?P<{kind}>{form})(?!\w)" for kind, form in _KINDS.items()),
     re.IGNORECASE,
 )
 #: After one of these, a number is a name.
-_NAMING = _sign(
-    "bug issue ticket pr rule step phase item stage tier case invoice order code error room",
-    r" #?$",
+_NAMING = sign(
+    "bug issue ticket pr rule step phase item stage tier case invoice order code", " #?$"
 )
-_MAIN_VERB = _sign("is are has have runs uses holds serves needs gets")
-
-#: Verbs that take an earlier value for granted.
-_CHANGES = """
-    moved moving switched migrated changed raised lowered bumped increased decreased reduced cut
-    slipped pushed extended shortened upgraded downgraded rerouted renamed rescheduled updated
-    doubled halved relocated
-"""
-_FILLERS = """
-    now currently nowadays today new fyi note update heads up btw reminder effective immediately
-    going forward every each per get go set use will find can all everyone people land sits
-    starting onwards exactly ever take
-"""
-_WHEN = re.compile(
-    r"\b(?:as of|since|from|starting) (?:today|now|yesterday|(?:this|last) \w+)(?: on)?|these days"
-    r"|for good|(?<=kick) off|(?<=kicks) off",
-    re.IGNORECASE,
-)
-#: The words of a row name one property.
-_SYNONYMS = """
-    keep retain retention kept
-    limit cap capped max maximum ceiling quota
-    min minimum least
-    start begin kick
-    expire expiry ttl lifetime valid last
-    own owner
-    production prod
-    need require
-    live located under
-    night nightly
-    repo repository
-    db database
-    config configuration
-"""
-_CONCEPTS = {
-    term: content_terms(row)[0] for row in _SYNONYMS.splitlines() for term in content_terms(row)
-}
-_EMPTY = frozenset(content_terms(f"{_CHANGES} {_FILLERS}"))
-
-CHANGED = _sign(_CHANGES)
-HEDGED = _sign(
-    r"""
-    might may_be maybe perhaps possibly probably apparently allegedly supposedly reckons? heard
-    rumou?r\w* thinks? thought believe[sd]? claims? claimed suspects? guess seems? unconfirmed
-    not_(?:sure|confirmed|verified) unverified someone somebody iirc afaik according_to
-    """,
-    r"|\?",
-)
-#: It tells of what was, what may come, or what holds besides or for a while.
-BESIDE = _sign(r"""
-    also too additionally as_well another besides both either only except unless if when
-    whenever while during until temporar\w+ briefly for_now once was were had took ran used_to
-    previously formerly originally ago back_in in_(?:19|20)\d\d last_(?:year|spring|summer|winter)
-    plan\w*_(?:to|is) planned propos\w+ consider\w* want\w* hope\w* would could should
-    will(?!_find) next soon tried trial(?:l?ing|l?ed) experiment\w* sometimes usually fallback
-    otherwise tomorrow (?<!as_of_)(?<!since_)(?<!from_)this_(?:week|sprint|time|month)
-""")
-NEGATED = _sign("not no never without cannot nothing nobody", r"|n['\u2019]t\b")
-#: One can have many of what follows.
-MANY = _sign(r"""
-    support\w* accept\w* export\w* import\w* translated depend\w* integrat\w* available includ\w*
-    access compatible works?_(?:on|with) tested targets? contains? offers? reads? writes? sends?
-    calls? blocks? skips? ignores? opens? closed fixed merged released added shipped
-""")
-
-_ASIDE = re.compile(r"(?:[.!;,]|\s[-\u2013\u2014]+)\s+|\s(?=because\b|so\b)", re.IGNORECASE)
-_QUALIFYING = _sign("in on for at but and or with from to via per not")
+_FORMER = re.compile(r"\b(?:from|not|instead of|rather than) (?:the )?$", re.IGNORECASE)
+_ARROW = re.compile(r"[\w ]{0,12}(?:->|\u2192)")
+#: Whatever the verb, it is one of change.
+_CHANGE_TO = re.compile(r"\b[a-z]+ed(?= (?:up |down )?to \W?\d)")
+_MAIN_VERB = sign("is are has have runs uses holds serves needs gets")
+_CLAUSE_END = re.compile(r"[.!?;,:]\s+|\s[-\u2013\u2014]+\s+|\s\(|\s(?=(?:because|so|since)\b)")
+_QUALIFYING = sign("in on for at but and or with from to via per not only when over")
 
 
 class Value(NamedTuple):
@@ -136,58 +50,100 @@ class Value(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
-    #: Without any remark that trails it.
     text: str
-    #: Whether that is all of the note.
-    whole: bool
     terms: frozenset[str]
     values: frozenset[Value]
     #: The values that stand before the verb, and so name the subject.
     naming: frozenset[Value]
+    #: Those that it says are over, as in "up from 16".
+    former: frozenset[Value]
+
+    @property
+    def names(self) -> list[str]:
+        """The words with a capital, in order."""
+        words = (word for word in self.text.split()[1:] if not word.islower())
+        return [term for word in words for term in sorted(concepts(word) & self.terms)]
 
 
 @lru_cache(maxsize=2000)
-def read_statement(note: str) -> Statement:
-    text = _without_asides(note.strip())
-    rest = _WHEN.sub(" ", text)
-    verb = _MAIN_VERB.search(rest)
-    values, naming = set(), set()
-    for found in _VALUES.finditer(rest):
-        value = Value(str(found.lastgroup), _plain(found[0], str(found.lastgroup)))
-        values.add(value)
-        before = rest[: found.start()]
-        if (
-            (verb and verb.start() > found.start())
-            or not concepts(before)
-            or _NAMING.search(before)
-        ):
+def read_statement(text: str) -> Statement:
+    verb = _MAIN_VERB.search(text)
+    values: set[Value] = set()
+    naming: set[Value] = set()
+    former: set[Value] = set()
+    for found in _VALUES.finditer(text):
+        value, before = _value(found), text[: found.start()]
+        is_former = _FORMER.search(before) or _ARROW.match(text, found.end())
+        (former if is_former else values).add(value)
+        if (verb and verb.start() > found.start()) or _NAMING.search(before) or not before:
             naming.add(value)
-    terms = concepts(_VALUES.sub(" ", rest))
-    return Statement(text, text == note.strip(), terms, frozenset(values), frozenset(naming))
+    if (
+        not {value.kind for value in former} <= {value.kind for value in values} | {"number"}
+        or not values
+    ):
+        values, former = values | former, set()  # It opens from 9:00, and that is all.
+    terms = concepts(_VALUES.sub(" ", _CHANGE_TO.sub(" ", text)))
+    return Statement(text, terms, frozenset(values), frozenset(naming), frozenset(former))
 
 
-def concepts(text: str) -> frozenset[str]:
-    terms = (_CONCEPTS.get(term, term) for term in content_terms(text.replace("'s ", " ")))
-    letters = (word.lower() for word in re.findall(r"(?<=\w )(?:A|I|US|IT)\b(?!')", text))
-    return frozenset({*terms, *letters}) - _EMPTY
+def bearing_on(note: str, old: Statement) -> Statement:
+    """The note without the remarks around its point. A clause that might qualify that is kept."""
+    clauses = [read_statement(clause) for clause in _CLAUSE_END.split(note) if clause]
+    about = [at for at, one in enumerate(clauses) if one.terms & old.terms]
+    if not about:
+        return read_statement(note)
+    first = last = about[0]
+    # The point goes on until it has both its subject and something to say of it.
+    while last + 1 < len(clauses) and not _is_whole(clauses[first : last + 1], old):
+        last += 1
+    kept = [
+        one.text
+        for at, one in enumerate(clauses)
+        if first <= at <= last or _qualifies(one, leading=at < first)
+    ]
+    return read_statement(_without_actor(": ".join(kept), old))
 
 
-def _without_asides(note: str) -> str:
-    """A clause of its own after the point is a remark. One that qualifies the point is kept."""
-    for gap in _ASIDE.finditer(note):
-        head, tail = note[: gap.start()], note[gap.end() :]
-        complete = len(concepts(head)) >= 2 and len(head.split()) >= 4
-        gives_value = _VALUES.search(tail) and not _VALUES.search(head)
-        if complete and len(tail.split()) >= 3 and not (gives_value or _QUALIFYING.match(tail)):
-            return head
-    return note
+def is_one_claim(note: str) -> bool:
+    """A note that says more is not settled by one newer note."""
+    clauses = re.split(r"[.!;]\s+|,? (?:and|but) (?=(?:\w+ ){0,3}(?:is|are|has|have)\b)", note)
+    return sum(len(clause.split()) >= 3 for clause in clauses) <= 1
 
 
-def _plain(text: str, kind: str) -> str:
+def _is_whole(clauses: list[Statement], old: Statement) -> bool:
+    terms = frozenset().union(*(one.terms for one in clauses))
+    says = any(one.values for one in clauses) or terms - old.terms
+    return bool(says) and len(terms & old.terms) >= min(2, len(old.terms))
+
+
+def _qualifies(clause: Statement, *, leading: bool) -> bool:
+    """A short label may, as in "Renewals: ..." or "... (staging)"."""
+    words = clause.text.split()
+    if not words or re.match(r"(?:after|per|in case)\b", clause.text, re.IGNORECASE):
+        return bool(clause.values)
+    names = clause.terms & SETTINGS or not clause.text.islower() or "only" in words
+    is_label = len(words) <= 2 and (leading or names) and not words[-1].endswith(("ed", "te"))
+    return bool(is_label or clause.former or _QUALIFYING.match(clause.text))
+
+
+def _without_actor(text: str, old: Statement) -> str:
+    """Who made the change is no part of it, as in "Finance raised the limit"."""
+    verb = CHANGED.search(text)
+    if not (verb and re.match(r" (?:the|our) ", text[verb.end() :])):
+        return text
+    actor = text[: verb.start()]
+    unrelated = concepts(actor).isdisjoint(old.terms | SETTINGS) and ":" not in actor
+    return text[verb.start() :] if unrelated and len(actor.split()) <= 3 else text
+
+
+def _value(found: re.Match[str]) -> Value:
+    kind, numbers = str(found.lastgroup), _NUMBER_WORDS.split()
     if kind == "place":
-        return text.rstrip("/")
+        return Value(kind, found[0].rstrip("/"))
     words = (
-        str(_NUMBER_WORDS.index(w) + 1) if w in _NUMBER_WORDS else w for w in text.lower().split()
+        str(numbers.index(one) + 1) if one in numbers else one for one in found[0].lower().split()
     )
     joined = "".join(words).replace("enabled", "on").replace("disabled", "off")
-    return re.sub(r"(?<=\d)-?(s|mi|mo|h|d|w|y)[a-z]*$|(?<=day)s$|,(?=\d{3})", r"\1", joined)
+    return Value(
+        kind, re.sub(r"(?<=\d)-?(s|mi|mo|h|d|w|y)[a-z]*$|(?<=day)s$|,(?=\d{3})", r"\1", joined)
+    )
