@@ -235,4 +235,6 @@ def test_a_run_can_do_without_memory(agent, server, workspace):
     workspace.memory.remember(DEPLOY)
     agent(done(), instruction="Plan the next deploy.", memory=False)
     assert "Tuesdays" not in server.sent()
-    assert len(server.requests[0]["tools"]) == 5
+    assert {"remember", "recall"}.isdisjoint(
+        one["function"]["name"] for one in server.requests[0]["tools"]
+    )
