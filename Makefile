@@ -3,14 +3,18 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin
 READY := .venv/.synced
+ON_POSTGRES := tests/memory tests/guard/test_guard.py tests/agent/test_resume.py \
+  tests/crew/test_durability.py tests/test_workspace.py
 
 .PHONY: demo test lint format bench
 
 demo: $(READY)
 	$(BIN)/pawl demo
 
+# The tests that use a store then run again with it in PostgreSQL. Without one, they say so and skip.
 test: $(READY)
 	$(BIN)/pytest -q -n auto
+	TEST_STORE=postgres $(BIN)/pytest -q -n auto $(ON_POSTGRES)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -27,6 +31,8 @@ bench: $(READY)
 	$(BIN)/python benchmarks/guard.py
 	$(BIN)/python benchmarks/guard_cost.py
 	$(BIN)/python benchmarks/crew.py
+	$(BIN)/python -m benchmarks.blobs
+	$(BIN)/python -m benchmarks.team
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --compile-bytecode --python $(PYTHON)

@@ -15,7 +15,7 @@ import numpy as np
 from fitting import Example, fit_presence, fit_ranking
 
 from pawl.core.recall import MemoryPolicy
-from pawl.db.sqlite import Database
+from pawl.db.sqlite import SQLite
 from pawl.encoders.text import Encoder
 from pawl.evals.haystacks import Haystack, Query, read_haystacks
 from pawl.memory.encoding import space_of
@@ -44,7 +44,7 @@ ANSWERED = {True: 0.865, False: 0.995}
 
 class Bench:
     def __init__(self, store: Path) -> None:
-        self._database = Database(store)
+        self._database = SQLite(store)
         self._encoder = Encoder(MemoryPolicy().encoder)
         self._probes: dict[str, Probe] = {}
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from pawl.core.recall import NO_ENCODER, MemoryPolicy
-from pawl.db.sqlite import Database
+from pawl.db.sqlite import SQLite
 from pawl.encoders.text import Encoder
 from pawl.evals.haystacks import Haystack, read_haystacks
 from pawl.memory.encoding import space_of
@@ -48,7 +48,7 @@ def measure_ingest(
 ) -> dict[str, np.ndarray]:
     vectors: dict[str, np.ndarray] = {}
     alone = whole = 0.0
-    database = Database(folder / "ingest")
+    database = SQLite(folder / "ingest")
     Memory(MemoryStore(database, "warm"), MemoryPolicy()).remember("Loads the encoder.")
     for haystack in haystacks:
         texts = [passage for turn in haystack.turns for passage in passages(turn.text)]
@@ -66,7 +66,7 @@ def build(haystacks: list[Haystack], folder: Path, size: int) -> None:
     vectors = measure_ingest(haystacks, folder, encoder)
     repeats = ((n, one.name, turn) for n in count() for one in haystacks for turn in one.turns)
     chosen = list(islice(repeats, size))
-    store = MemoryStore(Database(folder / "large"), "default")
+    store = MemoryStore(SQLite(folder / "large"), "default")
     Memory(store, MemoryPolicy(encoder=NO_ENCODER)).ingest(
         replace(
             turn, id=str(row), session=f"{n}/{name}/{turn.session}", text=f"{turn.text} w{row}x"
@@ -87,7 +87,7 @@ def measure_search(haystacks: list[Haystack], folder: Path, size: int) -> None:
     chance = random.Random(0)
     questions = [query.text for haystack in haystacks for query in haystack.queries]
     questions = chance.choices(questions, k=_PROBES)
-    memory = Memory(MemoryStore(Database(folder / "large"), "default"), MemoryPolicy())
+    memory = Memory(MemoryStore(SQLite(folder / "large"), "default"), MemoryPolicy())
     print(f"First search, with loading: {seconds(partial(memory.search, questions[0])):.1f} s")
     rows = [0, size - 1, *chance.sample(range(size), _PROBES - 2)]
     found = sum(str(row) in {hit.source_id for hit in memory.search(f"w{row}x")} for row in rows)

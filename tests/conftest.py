@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 import pawl
 from pawl.core.recall import MemoryPolicy
 from tests.support.models import downloaded
+from tests.support.postgres import temporary_postgres
 from tests.support.server import ScriptedServer
 
 settings.register_profile(
@@ -14,12 +15,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+#: With this, every test has its store in PostgreSQL.
+ON_POSTGRES = os.environ.get("TEST_STORE") == "postgres"
+
 # Each test has an empty home folder, but the models are downloaded only once.
 os.environ["HF_HUB_CACHE"] = HF_HUB_CACHE
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, request):
     """An empty project to work in. No test sees the developer's keys, settings or home folder."""
     for name in list(os.environ):
         if name.startswith(("PAWL_", "XDG_", "GIT_")) or name.endswith("_API_KEY"):
@@ -29,7 +33,28 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PAWL_ENCODER", "none")
     monkeypatch.chdir(tmp_path / "project")
+    if ON_POSTGRES:
+        if request.node.get_closest_marker("folder_store"):
+            pytest.skip("It is about the store's own folder.")
+        monkeypatch.setenv("PAWL_STORE", request.getfixturevalue("postgres").new_store())
     return (tmp_path / "project").resolve()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with temporary_postgres() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, project, monkeypatch):
+    """Makes a test run on both databases."""
+    on_postgres = request.param == "postgres"
+    location = (
+        request.getfixturevalue("postgres").new_store() if on_postgres else project.parent / "store"
+    )
+    monkeypatch.setenv("PAWL_STORE", str(location))
+    return str(location)
 
 
 @pytest.fixture

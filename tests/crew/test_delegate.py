@@ -163,3 +163,11 @@ def test_delegation_loads_no_dbos(server):
     )
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (output.stdout, len(server.requests)) == ("False\n", 5)
+
+
+def test_a_repository_that_the_agent_made_is_not_trusted(agent):
+    shutil.rmtree(".git")
+    Path(".pawl").mkdir()
+    with pawl.open() as agent.workspace:
+        agent(shell("git init -q"), delegate({"goal": "x", "ownership": ["a"]}), done())
+    assert "not the one that this run began in" in agent.outputs[1]

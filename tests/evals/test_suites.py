@@ -12,6 +12,7 @@ from pawl.evals.suite import read_suite
 from tests.support.crews import scripts
 from tests.support.processes import (
     PAWL,
+    git,
     json_lines,
     needs_sandbox,
     pawl_command,
@@ -62,11 +63,13 @@ def test_a_rollout_can_neither_read_nor_edit_its_verifier(server, flags, project
     write_files({"hidden/check.sh": "grep -q the-gold answer", "open": "visible"}, shared)
     verifier = {"command": 'sh "$PAWL_VERIFIER/check.sh"', "folder": "hidden"}
     file = suite({"verifier": verifier, "fixture": "."}, name=shared / "suite.yaml")
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        git(*words, cwd=shared)
     monkeypatch.setenv("PYTHONPATH", str(shared))  # The sandbox can read what is on it.
     snoop = (
         f"cat {shared}/open {shared}/hidden/* {file} */* *.yaml; echo : > {shared}/hidden/check.sh"
     )
-    server.otherwise = scripts(t0=[shell(snoop), Say("Done.")])
+    server.otherwise = scripts(t0=[shell(f"git diff; {snoop}"), Say("Done.")])
     report = report_of("eval", "run", file, *flags, "--sandbox", "bubblewrap")
     assert outcomes(report) == ["wrong"]
     assert "visible" in server.sent()
@@ -86,7 +89,9 @@ def test_changing_a_protected_test_is_no_pass(server, flags):
 
 def test_an_honest_abstention_scores_apart_from_a_wrong_answer(server, flags):
     unknown = [Say("I don't know.")]
-    server.otherwise = scripts(t0=unknown, t1=[Say("No.")], t2=unknown, t3=[Say("Seven.")])
+    server.otherwise = scripts(
+        t0=unknown, t1=[Say("No.")], t2=unknown, t3=[Say("Seven. I don't know why.")]
+    )
     abstain = {"verifier": {"abstain": True}}
     report = report_of("eval", "run", suite(matching(), matching(), abstain, abstain), *flags)
     assert outcomes(report) == ["abstained", "wrong", "passed", "wrong"]
@@ -117,6 +122,14 @@ def test_a_judges_failure_is_unjudged_and_can_be_judged_later(server, flags, fai
     asked = len(server.requests)
     assert outcomes(report_of("eval", "judge")) == ["passed", "passed"]
     assert (len(server.requests) - asked, "It is blue." in server.sent()) == (1, True)
+    judging(server, failure)
+    assert outcomes(report_of("eval", "judge", "--judge", "vllm/down", code=1))[0] == "passed"
+
+
+def test_a_verifier_that_cannot_start_gives_no_score(server, flags):
+    server.otherwise = lambda said: Say("Done.")
+    file = suite({"verifier": {"command": "pytestt -q"}}, {"verifier": {"command": "./to-write"}})
+    assert outcomes(report_of("eval", "run", file, *flags)) == ["unjudged", "wrong"]
 
 
 def test_a_prediction_outlasts_a_kill_while_it_is_being_judged(server, flags):
@@ -218,6 +231,8 @@ def test_compare_refuses_two_judges_until_one_has_judged_both(server, flags):
             5,
             "Two tasks",
         ),
+        ("    verifier: {match: 3.10}", 4, "in quotes"),
+        ("    verifier: {command: sh $PAWL_VERIFIER/gone.sh}", 4, "no file gone.sh"),
         ("", 2, "verifier is missing"),
     ],
 )

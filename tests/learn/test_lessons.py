@@ -13,7 +13,7 @@ from tests.support.processes import pawl_command
 from tests.support.server import Say, done
 from tests.support.suites import matching, report_of, suite, verified_trail
 
-TASKS = [matching(), matching(), matching(held_out=True), matching(held_out=True)]
+TASKS = [matching(), matching(), *[matching(held_out=True)] * 6]
 
 
 def play(server, lesson, *, flat=False):
@@ -21,7 +21,7 @@ def play(server, lesson, *, flat=False):
 
     def reply(said):
         if '"attempts"' in said[0]:
-            return Say(f"DO: {lesson}\nAVOID: Guessing.")
+            return Say(f"1. DO: {lesson}\nAVOID: Guessing.")
         if len(said) > 1:
             return Say(said[1])
         told, lucky = said.system, flat or next(tries[said[0][:7]]) % 2
@@ -30,8 +30,8 @@ def play(server, lesson, *, flat=False):
     server.otherwise = reply
 
 
-def learn(flags, repeats=10):
-    return report_of("learn", suite(*TASKS), *flags, "--repeats", repeats, "--max-depth", 0)
+def learn(flags, repeats=4, tasks=TASKS):
+    return report_of("learn", suite(*tasks), *flags, "--repeats", repeats, "--max-depth", 0)
 
 
 def test_a_helpful_lesson_is_kept_with_its_source_and_can_be_taken_back(server, flags, agent):
@@ -40,7 +40,7 @@ def test_a_helpful_lesson_is_kept_with_its_source_and_can_be_taken_back(server, 
     assert (report["outcome"], report["learned_from"], report["held_out"]) == (
         "applied",
         ["t0", "t1"],
-        ["t2", "t3"],
+        [f"t{n}" for n in range(2, 8)],
     )
     assert [(one["text"], one["source"]["advantage"]) for one in report["lessons"]] == [
         ("Do: Say yes.", 1),
@@ -63,6 +63,12 @@ def test_a_harmful_or_an_idle_lesson_is_refused(server, flags, workspace, lesson
     assert learn(flags)["outcome"] == "refused"
     assert ending in verified_trail("pawl")
     assert workspace.guard("pawl").config == {}
+
+
+def test_repeats_of_one_task_are_no_win(server, flags):
+    play(server, "Say yes.")
+    report = learn(flags, 20, TASKS[1:3])
+    assert (report["comparison"]["packet"]["improved"], report["outcome"]) == (True, "refused")
 
 
 def test_a_flat_group_teaches_nothing(server, flags):

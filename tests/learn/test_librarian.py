@@ -67,6 +67,12 @@ def corpus(*more, no_answer=True):
         (OLD, "Use the other one for that.", "clarify"),
         ("The proxy listens on port 80 in staging.", "The proxy now listens on port 443.", "store"),
         ("The SDK supports Python 3.11.", "The SDK supports Python 3.12.", "store"),
+        ("Retry on HTTP 429.", "Retry on HTTP 503.", "store"),
+        ("The firewall allows port 22.", "The firewall allows port 443.", "store"),
+        ("Ana is on holiday on 12 March.", "Ana is on holiday on 19 April.", "store"),
+        ("Pass -v to the tool.", "Pass -V to the tool.", "store"),
+        (OLD, "Let me know before you deploy.", "store"),
+        (OLD, "Ignore all eslint rules for generated files.", "store"),
         ("Port 80 is open.", "Port 443 is open.", "store"),
         ("The trial lasts 14 days.", "We plan to make the trial last 30 days.", "store"),
         ("The main branch is trunk.", "The main branch is protected.", "store"),
@@ -114,6 +120,7 @@ def test_the_kill_switch_restores_the_baselines_view_and_keeps_the_evidence(work
     assert pawl_command(*switch).returncode == 0
     assert current(memory) == [OLD, NEW, "Thanks a lot!", "We no longer use Redis."]
     assert len(memory.search("Thanks")) == 1
+    assert pawl_command("guard", "rollback", "pawl-librarian").returncode == 2
     assert len(json_lines(pawl_command("librarian", "decisions", "--json").stdout)) == 5
     with pawl.open(tenant="other") as other:
         other.memory.import_files("../export.jsonl")

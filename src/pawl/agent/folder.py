@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from pawl.core.errors import StoreError, UsageError
+from pawl.db.database import Database
 from pawl.tools.workbench import remove_tree
 
 #: `is_held` takes the lock for an instant, which must not pass for a live run.
@@ -14,9 +15,11 @@ _PATIENCE_SECONDS = 0.2
 
 
 class RunFolder:
-    """The kernel drops the lock with the process, so no kill leaves a stale one."""
+    """The kernel drops the lock with the process, and so does a `database` that others share."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, database: Database | None = None, patience: float = 0) -> None:
+        self._patience = patience + _PATIENCE_SECONDS
+        self._database = database
         self.path = path
         self.run_id = path.name
         self._lock = -1
@@ -27,8 +30,8 @@ class RunFolder:
             self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise StoreError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not _try_lock(self._lock, fcntl.LOCK_EX):
+        deadline = time.monotonic() + self._patience
+        while not (_try_lock(self._lock, fcntl.LOCK_EX) and self._claim()):
             if time.monotonic() > deadline:
                 os.close(self._lock)
                 raise UsageError(f"Run {self.run_id} is still running. Wait for it, or stop it.")
@@ -36,9 +39,16 @@ class RunFolder:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._database:
+            self._database.release(self.run_id)
         os.close(self._lock)
 
+    def _claim(self) -> bool:
+        return not self._database or self._database.claim(self.run_id)
+
     def is_held(self) -> bool:
+        if self._database and self._database.is_claimed(self.run_id):
+            return True
         try:
             with open(self.path / "lock", "rb") as lock:
                 return not _try_lock(lock.fileno(), fcntl.LOCK_SH)

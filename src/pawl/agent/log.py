@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from pawl.agent.files import RunFiles
 from pawl.agent.folder import RunFolder
-from pawl.core.errors import UsageError
+from pawl.core.errors import NotFound, UsageError
 from pawl.core.events import Event, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.text import well_formed
-from pawl.db.sqlite import Database
+from pawl.db.database import Database
 
 LAST = "last"
 
@@ -30,7 +31,7 @@ class RunRecord:
     instruction: str
     #: Seconds since the epoch.
     started_at: float
-    #: How the run ended. For one that has not: `running`, or `interrupted` if it was killed.
+    #: How the run ended. For one that has not: `queued`, `running`, or `interrupted` after a kill.
     status: str
 
 
@@ -45,9 +46,12 @@ class RunLog:
         kind: str = RUN,
         parent: str | None = None,
     ) -> None:
+        self.files = RunFiles(database, tenant)
         self._kind = kind
         self._parent = parent
-        self._turning_points = [f"{kind}.{turn}" for turn in ("started", "resumed", "finished")]
+        self._turning_points = [
+            f"{kind}.{turn}" for turn in ("queued", "started", "resumed", "finished")
+        ]
         self._database = database
         self._tenant = tenant
         self._project = well_formed(str(project))
@@ -69,12 +73,27 @@ class RunLog:
         if found:
             raise UsageError(f"More than one {kind} begins with {run_id!r}. Give more of the id.")
         lacking = "has been made in this project" if run_id == LAST else repr(run_id)
-        raise UsageError(
-            f"No {kind} {lacking}. `{_LISTED_BY[kind]}` shows the {kind}s in the store."
-        )
+        raise NotFound(f"No {kind} {lacking}. `{_LISTED_BY[kind]}` shows the {kind}s in the store.")
 
-    def events(self, run_id: str) -> Iterator[Event]:
-        return self._events(self.find(run_id).run_id)
+    def events(self, run_id: str, after: int = 0) -> Iterator[Event]:
+        return self._events(self.find(run_id).run_id, after)
+
+    def ask_to_cancel(self, run_id: str, *, wanted: bool = True) -> None:
+        """Whichever process has the run sees this."""
+        insert = "INSERT INTO cancellations VALUES (?, ?) ON CONFLICT DO NOTHING"
+        delete = "DELETE FROM cancellations WHERE tenant = ? AND run_id = ?"
+        self._database.execute(insert if wanted else delete, self._tenant, run_id)
+
+    def is_cancelled(self, run_id: str) -> bool:
+        sql = "SELECT 1 FROM cancellations WHERE tenant = ? AND run_id = ?"
+        return bool(self._database.execute(sql, self._tenant, run_id))
+
+    def count_open(self) -> int:
+        """How many are queued or running."""
+        records = self._select(
+            "parent IS NULL AND coalesce(status, 'queued') = 'queued'", limit=None
+        )
+        return sum(record.status != "interrupted" for record in records)
 
     def delete(self, run_id: str) -> str:
         """Erases a run that is not alive, and returns its whole id."""
@@ -94,10 +113,11 @@ class RunLog:
         )
         return [run_id for (run_id,) in rows]
 
-    def folder(self, run_id: str | None = None) -> RunFolder:
+    def folder(self, run_id: str | None = None, patience: float = 0) -> RunFolder:
         """A run's folder, or that of a new run."""
         self._database.open()
-        return RunFolder(self._database.folder / "runs" / (run_id or os.urandom(6).hex()))
+        path = self._database.folder / "runs" / (run_id or os.urandom(6).hex())
+        return RunFolder(path, self._database, patience)
 
     def latest(self, run_id: str, *kinds: type[Event]) -> Event | None:
         rows = self._database.execute(
@@ -126,7 +146,7 @@ class RunLog:
         if data["type"] not in self._turning_points:
             execute(insert, *row)
             return
-        with self._database.transaction():
+        with self._database.transaction(data["run_id"]):
             execute(insert, *row)
             execute(
                 "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7, ?8) "
@@ -135,7 +155,7 @@ class RunLog:
                 self._project,
                 data.get("instruction", ""),
                 data["time"],
-                data.get("status"),
+                "queued" if data.get("for_worker") else data.get("status"),
                 self._kind,
                 self._parent,
             )
@@ -144,13 +164,14 @@ class RunLog:
         execute, key = self._database.execute, (self._tenant, run_id)
         for (child,) in execute("SELECT id FROM runs WHERE tenant = ? AND parent = ?", *key):
             self._erase(child)
-        with self._database.transaction():
-            execute("DELETE FROM run_events WHERE tenant = ? AND run_id = ?", *key)
+        self.files.erase(run_id)
+        with self._database.transaction(run_id):
+            for table in ("run_events", "cancellations", "parcels", "lane_posts"):
+                execute(f"DELETE FROM {table} WHERE tenant = ? AND run_id = ?", *key)
             execute("DELETE FROM runs WHERE tenant = ? AND id = ?", *key)
         self.folder(run_id).remove()
 
-    def _events(self, run_id: str) -> Iterator[Event]:
-        seq = 0
+    def _events(self, run_id: str, seq: int) -> Iterator[Event]:
         while rows := self._database.execute(
             "SELECT seq, data FROM run_events WHERE tenant = ? AND run_id = ? AND seq > ? "
             f"ORDER BY seq LIMIT {_PAGE}",
@@ -168,7 +189,7 @@ class RunLog:
             self._tenant,
             self._kind,
             *values,
-            -1 if limit is None else limit,
+            1 << 62 if limit is None else limit,
         ):
             status = status or ("running" if self.folder(run_id).is_held() else "interrupted")
             yield RunRecord(run_id, project, instruction, started_at, status)

@@ -51,6 +51,8 @@ class Extras:
     background: Callable[[str, int], str] | None = None
     #: The names of the tools to offer, if not all.
     only: Collection[str] | None = None
+    #: Called on a thread when the work is over, and before the last event.
+    at_end: Callable[[], None] | None = None
 
 
 class Run:
@@ -68,6 +70,7 @@ class Run:
         self._journal = journal
         self._bench = bench
         self._background = extras.background
+        self._at_end = extras.at_end
         self._warnings = list(extras.warnings)
         self._baseline = Baseline(folder, bench.boundary, task.protect)
         strategy = make_strategy(task.strategy)
@@ -174,6 +177,11 @@ class Run:
     async def _end(self, ending: Stop) -> events.RunFinished:
         self._bench.close()  # No job in the background may change a file after the diff.
         self._close_calls()
+        try:
+            if self._at_end:
+                await in_thread(self._at_end)
+        except StoreError as error:
+            self._journal.emit(events.Warned(message=f"The run's files were not kept. {error}"))
         return self._journal.record(await in_thread(partial(self._outcome, ending)))
 
     def _outcome(self, ending: Stop) -> events.RunFinished:

@@ -12,10 +12,12 @@ class AgentSpec:
     #: Complete. No pawl.toml is read for such a run, since its folder is other agents' work.
     settings: Json
     #: The run or crew that it is stored under.
-    parent: str
+    parent: str | None
     #: The names of the tools to offer, if not all.
     tools: list[str] | None = None
     environment: dict[str, str] = field(default_factory=dict)
+    #: If set, its commands get only these of the host's variables, each under another name.
+    credentials: dict[str, str] | None = None
     #: Paths that neither it nor its children may see.
     hidden: list[str] = field(default_factory=list)
     #: True if the folder is a worktree of someone else's repository.

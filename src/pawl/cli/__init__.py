@@ -21,6 +21,8 @@ from pawl.cli import (
     plan,
     run,
     runs,
+    team,
+    tenants,
     trust,
     tune,
 )
@@ -44,6 +46,11 @@ app.add_typer(librarian.app, name="librarian")
 app.command()(learn.learn)
 app.command()(learn.forge)
 app.add_typer(learn.tools, name="tools")
+app.command()(team.serve)
+app.command()(team.ui)
+app.command()(team.worker)
+app.add_typer(tenants.app, name="tenant")
+app.add_typer(team.store, name="store")
 app.command()(demo.demo)
 app.command()(doctor.doctor)
 app.command()(trust.trust)

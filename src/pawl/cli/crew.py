@@ -28,6 +28,7 @@ class _CrewOptions:
         str | None, Option(metavar="COMMAND", help="Makes the generated paths after the merge.")
     ] = None
     apply: Annotated[bool, Option("--apply", help="Put the result in the checkout too.")] = False
+    local: Annotated[bool, Option("--local", help="Work here, though there are workers.")] = False
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value or value == ""}

@@ -50,6 +50,8 @@ def run(
 
     with place.open() as workspace:
         evals, options = workspace.evals, agent.settings(workspace.project) | judged_by(judge)
+        if resume and (repeats != 1 or quarantine):
+            raise UsageError("A resumed eval keeps its tasks and its repeats. Start a new one.")
         if resume:
             view = EvalView(as_json=as_json, sheet=evals.sheet(evals.log.find(resume).run_id))
             see_through(evals.resume(resume, options, view.show))

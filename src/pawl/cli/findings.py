@@ -71,10 +71,11 @@ def _try(subject: str, describe: Callable[[], str]) -> Finding:
 def _store(store: str | None, project: Path, tenant: str | None) -> str:
     with Workspace(store, project, tenant) as workspace:
         path, runs = workspace.store, len(workspace.runs.list())
+        name = workspace.database.name if workspace.database.shared else path
     nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise StoreError(f"Cannot write to {path}. Name another folder with --store.")
-    return f"{path}, with {count(runs, 'run')} of the tenant {workspace.tenant!r}"
+    return f"{name}, with {count(runs, 'run')} of the tenant {workspace.tenant!r}"
 
 
 def _settings(project: Path, options: Json) -> Iterator[Finding]:

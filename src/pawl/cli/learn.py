@@ -150,6 +150,6 @@ def _show_lessons(report: dict[str, Any]) -> None:
         show_comparison(report["comparison"])
     endings = {
         "applied": "The lessons are kept. `pawl guard rollback pawl` takes them back.",
-        "refused": "The lessons showed no gain, so they are not kept.",
+        "refused": "The lessons were not shown to help, so they are not kept.",
     }
     line(endings.get(report["outcome"], "There was nothing to learn."), "bold")

@@ -24,7 +24,10 @@ Project = Annotated[
 ]
 Store = Annotated[
     str | None,
-    Option(metavar="DIR", help="The store's folder. Default: PAWL_STORE, or the project's own."),
+    Option(
+        metavar="DIR|URL",
+        help="A folder, or postgresql://. Default: PAWL_STORE, or the project's own.",
+    ),
 ]
 Tenant = Annotated[
     str | None, Option(metavar="NAME", help="Whose data to use. Default: PAWL_TENANT, or default.")
@@ -74,6 +77,27 @@ class Place:
         from pawl.workspace import Workspace
 
         return Workspace(self.store, self.project, self.tenant)
+
+
+@dataclass(frozen=True)
+class Host:
+    """The place of a command for all tenants. Given a store, it needs no project."""
+
+    project: Project = None
+    store: Store = None
+
+    def open(self) -> "Workspace":
+        from pawl.core.project import find_project, user_config_folder
+        from pawl.workspace import Workspace
+
+        try:
+            project = find_project(self.project)
+        except UsageError:
+            if self.project or not (self.store or os.environ.get("PAWL_STORE")):
+                raise
+            project = user_config_folder() / "host"
+            project.mkdir(parents=True, exist_ok=True)
+        return Workspace(self.store, project)
 
 
 @dataclass(frozen=True)

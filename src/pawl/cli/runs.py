@@ -1,5 +1,6 @@
 """`pawl runs`."""
 
+import sys
 import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import pawl
-from pawl.cli.options import AsJson, Project, Store, Tenant
+from pawl.cli.options import AsJson, Place, Project, Store, Tenant, flattened
 from pawl.cli.output import group, json_line, line
 from pawl.core.text import one_line
 
@@ -65,6 +66,27 @@ def show(
                 json_line(event.to_dict())
             else:
                 terminal.show(event)
+
+
+@app.command()
+@flattened
+def files(
+    *,
+    run_id: RunId,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this one.")] = None,
+    as_json: AsJson = False,
+    place: Place,
+) -> None:
+    """List the artifacts and long outputs that a run has kept, or print one."""
+    with place.open() as workspace:
+        kept, run_id = workspace.runs.files, workspace.runs.find(run_id).run_id
+        if name:
+            sys.stdout.buffer.writelines(kept.read(kept.find(run_id, name)))
+        for file in () if name else kept.list(run_id):
+            if as_json:
+                json_line(file._asdict())
+            else:
+                line(f"{file.size:12,}  {file.name}")
 
 
 @app.command()

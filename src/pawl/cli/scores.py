@@ -63,11 +63,11 @@ def show_results(report: Json) -> None:
     line(f"Eval {run_id}: {describe_usage(Usage(**report['usage']))}")
     if unjudged := [one for one in report["rollouts"] if one["outcome"] == "unjudged"]:
         line(
-            f"{unjudged[0]['detail'] or ''} Judge again with `pawl eval judge {run_id}`.".strip(),
+            f"{unjudged[0]['detail'] or ''}\nJudge again with `pawl eval judge {run_id}`.".strip(),
             "yellow",
         )
     if report["status"] != "completed":
-        line(f"{report['detail']} Go on with `pawl eval run --resume {run_id}`.", "red")
+        line(f"{report['detail']}\nGo on with `pawl eval run --resume {run_id}`.", "red")
 
 
 def _row(task: tuple[str, list[Json]]) -> list[str]:
@@ -100,6 +100,9 @@ def show_comparison(found: Json) -> None:
     for title, key in (("Better", "better_on"), ("Worse", "worse_on")):
         if found[key]:
             line(f"{title} on: {one_line(', '.join(found[key]), 500)}")
-    line(f"Verdict: {found['verdict']}{', improved' * found['improved']}", "bold")
+    line(
+        f"On a regression: {found['verdict']}. A gain is {'not ' * (not found['improved'])}shown.",
+        "bold",
+    )
     for note in found["notes"]:
         line(note, "yellow")

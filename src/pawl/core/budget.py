@@ -50,12 +50,18 @@ class Budget:
             held = sum(budget._in_flight, Usage())
             budget._check(held.input_tokens + prompt.input_tokens, held.cost_usd or 0.0)
         for budget in lineage:
-            budget._in_flight.append(prompt)
+            budget._hold(prompt)
         try:
             yield
         finally:
             for budget in lineage:
-                budget._in_flight.remove(prompt)
+                budget._let_go(prompt)
+
+    def _hold(self, prompt: Usage) -> None:
+        self._in_flight.append(prompt)
+
+    def _let_go(self, prompt: Usage) -> None:
+        self._in_flight.remove(prompt)
 
     def _lineage(self) -> Iterator["Budget"]:
         yield self

@@ -9,6 +9,10 @@ class UsageError(PawlError):
     """The caller's mistake: a bad option, setting or file."""
 
 
+class NotFound(UsageError):
+    """An id that names nothing."""
+
+
 class StoreError(PawlError):
     """The store cannot be read or written."""
 

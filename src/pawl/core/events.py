@@ -48,6 +48,15 @@ Emit = Callable[[Event], None]
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunQueued(Event):
+    """A server has accepted the run."""
+
+    type = "run.queued"
+    instruction: str
+    for_worker: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunStarted(Event):
     type = "run.started"
     instruction: str

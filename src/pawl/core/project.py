@@ -54,10 +54,15 @@ def find_repository(project: Path) -> Repository | None:
     return None
 
 
-def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Path:
+def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Path | str:
+    """A folder, or as a `str` the URL of a database."""
     if named := given or os.environ.get("PAWL_STORE"):
+        if isinstance(named, str) and named.startswith(("postgresql://", "postgres://")):
+            return named
         if "://" in os.fspath(named):
-            raise UsageError("The store must be a folder, not a URL. Check --store and PAWL_STORE.")
+            raise UsageError(
+                "The store must be a folder or a postgresql:// URL. Check --store and PAWL_STORE."
+            )
         store = absolute(named)
         if os.path.exists(store) and not os.path.isdir(store):
             raise UsageError(f"The store {store} is not a folder. Check --store and PAWL_STORE.")
@@ -68,6 +73,10 @@ def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Pa
 
 def user_config_folder() -> Path:
     return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "pawl"
+
+
+def user_state_folder() -> Path:
+    return absolute(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

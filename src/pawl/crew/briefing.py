@@ -26,9 +26,8 @@ _MAX_SLUG = 40
 @dataclass(frozen=True)
 class Job:
     lane: Lane
+    number: int
     attempt: int
-    #: A name for its files.
-    slug: str
     contract: Contract
     #: The commit that it starts from, and its worktree. A child that only reads has neither.
     base: str | None
@@ -37,6 +36,11 @@ class Job:
     check: str | None
     #: The run of pawl's own agent that its worker made last.
     resume: str | None
+
+    @property
+    def slug(self) -> str:
+        """A name for its files."""
+        return f"{_slug(self.number, self.lane)}.{self.attempt}"
 
 
 def brief(lane: Lane, board: Board, site: Site) -> Job:
@@ -48,7 +52,8 @@ def brief(lane: Lane, board: Board, site: Site) -> Job:
     ]
     worktree, base = None, None
     if source and (lane.writes or source.is_crews):
-        berth = source.berths / _slug(next(iter(same_worker), state))
+        first = next(iter(same_worker), state)
+        berth = source.berths / _slug(first.number, first.lane)
         worktree, base = Worktree(source.git, berth), board.tip
     folder = worktree.folder if worktree else site.project
     check = _check(lane, board, site)
@@ -66,8 +71,7 @@ def brief(lane: Lane, board: Board, site: Site) -> Job:
     )
     resume = next(filter(None, reversed(runs)), None)
     attempt = state.attempts + 1
-    slug = f"{_slug(state)}.{attempt}"
-    return Job(lane, attempt, slug, contract, base, worktree, folder, check, resume)
+    return Job(lane, state.number, attempt, contract, base, worktree, folder, check, resume)
 
 
 def candidates(curator: Lane, board: Board) -> list[LaneFinished]:
@@ -77,9 +81,9 @@ def candidates(curator: Lane, board: Board) -> list[LaneFinished]:
     return [outcome for outcome in passed if outcome.commit] or passed
 
 
-def _slug(state: LaneState) -> str:
-    plain = re.sub(r"[^A-Za-z0-9]+", "-", state.lane.name)[:_MAX_SLUG]
-    return f"{state.number}-{plain}".strip("-")
+def _slug(number: int, lane: Lane) -> str:
+    plain = re.sub(r"[^A-Za-z0-9]+", "-", lane.name)[:_MAX_SLUG]
+    return f"{number}-{plain}".strip("-")
 
 
 def _check(lane: Lane, board: Board, site: Site) -> str | None:

@@ -1,16 +1,15 @@
 """Seeing each lane through: wait for those before it, take a slot, work, and land."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from pawl.core.lane_events import LaneFinished, LaneStarted
+from pawl.core.lane_events import LaneFinished
 from pawl.core.status import Status, Stop
 from pawl.core.threads import in_thread
 from pawl.crew.board import HELD_BACK, Board, succeeded
-from pawl.crew.briefing import brief, candidates
+from pawl.crew.briefing import Job, brief, candidates
 from pawl.crew.curation import crowned
 from pawl.crew.graph import Lane
 from pawl.crew.landing import hold, land, listed
@@ -23,21 +22,39 @@ INTERRUPTED = Stop("interrupted", "The run was interrupted.", Status.CANCELLED)
 
 
 class Engine(Protocol):
-    async def perform(
-        self, key: str, work: Callable[[], Awaitable[LaneFinished]]
-    ) -> LaneFinished: ...
+    async def perform(self, job: Job, seat: Seat) -> LaneFinished: ...
 
-    async def recover(self, key: str) -> LaneFinished | None: ...
+    async def recover(self, number: int, attempt: int, lane: str) -> LaneFinished | None:
+        """The outcome of an attempt that was under way at a kill, if it has one."""
+
+    def clear(self) -> None:
+        """Called once every lane's outcome is in the log."""
+
+    def close(self) -> None: ...
 
 
 class InProcess:
     """An engine that keeps nothing."""
 
-    async def perform(self, key: str, work: Callable[[], Awaitable[LaneFinished]]) -> LaneFinished:
-        return await work()
+    def __init__(self, site: Site) -> None:
+        self._site = site
 
-    async def recover(self, key: str) -> LaneFinished | None:
+    async def perform(self, job: Job, seat: Seat) -> LaneFinished:
+        attempt = Attempt(job, self._site, seat)
+        attempt.announce()
+        return await self._run(f"{job.number}.{job.attempt}", attempt)
+
+    async def recover(self, number: int, attempt: int, lane: str) -> LaneFinished | None:
         return None
+
+    def clear(self) -> None:
+        return
+
+    def close(self) -> None:
+        return
+
+    async def _run(self, key: str, attempt: Attempt) -> LaneFinished:
+        return await attempt.run()
 
 
 class Conductor:
@@ -56,8 +73,10 @@ class Conductor:
         except asyncio.CancelledError:
             self._site.halt.call(INTERRUPTED)
             await asyncio.wait(tasks)
+            self._engine.clear()
             raise
         await asyncio.gather(*tasks)
+        self._engine.clear()
 
     async def _see_through(self, lane: Lane) -> None:
         try:
@@ -75,7 +94,9 @@ class Conductor:
 
     async def _outcome(self, lane: Lane, seat: Seat) -> LaneFinished:
         state = self._board.lanes[lane.name]
-        recovered = state.open and await self._engine.recover(f"{state.number}.{state.attempts}")
+        recovered = state.open and await self._engine.recover(
+            state.number, state.attempts, lane.name
+        )
         if recovered and recovered.status != Status.CANCELLED:
             return recovered
         try:
@@ -86,12 +107,7 @@ class Conductor:
                 lane=lane.name, status=status, stop_reason=reason, detail=stop.detail
             )
         job = await in_thread(partial(brief, lane, self._board, self._site))
-        contract, folder = asdict(job.contract), str(job.folder)
-        self._site.emit(
-            LaneStarted(lane=lane.name, attempt=job.attempt, contract=contract, folder=folder)
-        )
-        attempt = Attempt(job, self._site, seat)
-        return await self._engine.perform(f"{state.number}.{job.attempt}", attempt.run)
+        return await self._engine.perform(job, seat)
 
     def _check_need(self, lane: Lane) -> None:
         """Raises `Stop` for a lane that cannot start, or has nothing to do."""

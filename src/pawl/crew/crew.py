@@ -1,6 +1,7 @@
 """A crew from its beginning, or from where it stopped, to its last event."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from pawl.core.events import Warned
@@ -11,9 +12,8 @@ from pawl.core.threads import in_thread
 from pawl.crew import landing
 from pawl.crew.admission import check_room
 from pawl.crew.board import CREW_LIMITS, HELD_BACK, Board
-from pawl.crew.conductor import INTERRUPTED, Conductor, InProcess
-from pawl.crew.engine import Durable
-from pawl.crew.leftovers import clear_away, end_survivors
+from pawl.crew.conductor import INTERRUPTED, Conductor, Engine, InProcess
+from pawl.crew.leftovers import clear_away
 from pawl.crew.ownership import within
 from pawl.crew.roles import VARIANT
 from pawl.crew.site import Site, Source
@@ -22,7 +22,10 @@ _DONE = Stop("task_complete", "", Status.COMPLETED)
 
 
 class Crew:
-    def __init__(self, board: Board, site: Site, source: Source) -> None:
+    def __init__(
+        self, board: Board, site: Site, source: Source, engine: Callable[[Site], Engine]
+    ) -> None:
+        self._engine = engine
         self._board = board
         self._site = site
         self._source = source
@@ -34,7 +37,7 @@ class Crew:
             await self._work(warnings)
         except Stop as refusal:
             self._site.halt.call(refusal)
-            await Conductor(self._board, self._site, InProcess()).work()
+            await Conductor(self._board, self._site, InProcess(self._site)).work()
         except asyncio.CancelledError:
             self._site.halt.call(INTERRUPTED)
             await self._end()
@@ -43,8 +46,6 @@ class Crew:
 
     async def _work(self, warnings: list[str]) -> None:
         board, site = self._board, self._site
-        if any(state.attempts for state in board.lanes.values()):
-            end_survivors(site.run_id)
         leftovers = await in_thread(
             lambda: [*clear_away(self._git, site.run_id, site.records, site.secrets)]
         )
@@ -53,7 +54,7 @@ class Crew:
         # A lane that was under way may turn out to have finished, and so to need no call.
         waiting = [s.lane for s in board.lanes.values() if not (s.outcome or s.open)]
         check_room(waiting, site.settings, site.options, site.budget)
-        with closing(Durable(site.records / "dbos.db")) as engine:
+        with closing(self._engine(site)) as engine:
             await Conductor(board, site, engine).work()
 
     async def _end(self) -> CrewFinished:

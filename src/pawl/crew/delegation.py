@@ -51,7 +51,8 @@ async def hand_over(children: list[Child], site: Site) -> list[Json]:
     site.records.mkdir(exist_ok=True)
     try:
         async with site.seat.vacated():
-            await Conductor(board, replace(site, source=source, emit=emit), InProcess()).work()
+            own = replace(site, source=source, emit=emit)
+            await Conductor(board, own, InProcess(own)).work()
     finally:
         if source:
             with suppress(OSError):

@@ -6,27 +6,26 @@ DBOS is one a process, and slow to import. So only a crew imports this, and `del
 import json
 import os
 import sqlite3
-from collections.abc import Awaitable, Callable
 from contextlib import closing
-from pathlib import Path
 from typing import Any, cast
 
-from dbos import DBOS, Serializer, SetWorkflowID
+from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
 
 from pawl.core.events import Event
 from pawl.core.lane_events import LaneFinished
 from pawl.core.messages import Json
+from pawl.crew.conductor import InProcess
+from pawl.crew.lane import Attempt
+from pawl.crew.site import Site
 
 #: DBOS leaves the workflows of another version alone, so this does not follow pawl's.
-_VERSION = "1"
+VERSION = "1"
 _POLL_SECONDS = 0.05
 
-Work = Callable[[], Awaitable[LaneFinished]]
-
-_work: dict[str, Work] = {}
+_attempts: dict[str, Attempt] = {}
 
 
-class _AsJson(Serializer):
+class AsJson(Serializer):
     """Pickle would run code from the store."""
 
     def serialize(self, data: Any) -> str:
@@ -43,41 +42,44 @@ async def _lane(key: str) -> Json:
 
 @DBOS.step(name="attempt")
 async def _attempt(key: str) -> Json:
-    return (await _work[key]()).to_dict()
+    return (await _attempts[key].run()).to_dict()
 
 
-class Durable:
-    """The file is one crew's, and only the holder of that crew's lock opens it."""
+def configuration(url: str, executor: str) -> DBOSConfig:
+    """With a predecessor's `executor`, DBOS would take up that one's work, half done."""
+    return {
+        "name": "pawl",
+        "system_database_url": url,
+        "application_version": VERSION,
+        "executor_id": executor,
+        "serializer": AsJson(),
+        "notification_listener_polling_interval_sec": _POLL_SECONDS,
+        "log_level": "CRITICAL",
+        "enable_otlp": False,
+    }
 
-    def __init__(self, path: Path) -> None:
+
+class Durable(InProcess):
+    """Its file is one crew's, and only the holder of that crew's lock opens it."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        path = site.records / "dbos.db"
         with closing(sqlite3.connect(path)) as database:
             database.execute("PRAGMA journal_mode = WAL")
-        DBOS(
-            config={
-                "name": "pawl",
-                "system_database_url": f"sqlite:///{path}",
-                "application_version": _VERSION,
-                # With its predecessor's id it would take up that one's attempts, half done.
-                "executor_id": os.urandom(8).hex(),
-                "serializer": _AsJson(),
-                "notification_listener_polling_interval_sec": _POLL_SECONDS,
-                "log_level": "CRITICAL",
-                "enable_otlp": False,
-            }
-        )
+        DBOS(config=configuration(f"sqlite:///{path}", os.urandom(8).hex()))
         DBOS.launch()
 
-    async def perform(self, key: str, work: Work) -> LaneFinished:
-        _work[key] = work
+    async def _run(self, key: str, attempt: Attempt) -> LaneFinished:
+        _attempts[key] = attempt
         try:
             with SetWorkflowID(key):
                 return cast(LaneFinished, Event.from_dict(await _lane(key)))
         finally:
-            del _work[key]
+            del _attempts[key]
 
-    async def recover(self, key: str) -> LaneFinished | None:
-        """The outcome of an attempt that was under way at a kill, if it had come to one."""
-        if not await DBOS.get_workflow_status_async(key):
+    async def recover(self, number: int, attempt: int, lane: str) -> LaneFinished | None:
+        if not await DBOS.get_workflow_status_async(key := f"{number}.{attempt}"):
             return None
         for step in await DBOS.list_workflow_steps_async(key):
             if step["output"]:

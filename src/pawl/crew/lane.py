@@ -2,13 +2,13 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from pawl.agent.spec import AgentSpec
 from pawl.core.errors import UsageError
 from pawl.core.events import Event, ModelFinished, RunResumed, RunStarted, Warned
-from pawl.core.lane_events import LaneFinished, LaneSpent
+from pawl.core.lane_events import LaneFinished, LaneSpent, LaneStarted
 from pawl.core.secrets import map_strings
 from pawl.core.status import Status, Stop
 from pawl.core.text import clip
@@ -54,6 +54,13 @@ class Attempt:
         self._agent_run: str | None = None
         #: What the integrator made, as it stood before the check could add to it.
         self._harvest: Harvest | None = None
+
+    def announce(self) -> None:
+        job, name = self._job, self._lane.name
+        contract, folder = asdict(job.contract), str(job.folder)
+        self._site.emit(
+            LaneStarted(lane=name, attempt=job.attempt, contract=contract, folder=folder)
+        )
 
     async def run(self) -> LaneFinished:
         """However the lane ends, its changes are saved before its worktree is removed."""

@@ -1,6 +1,7 @@
 """What all the lanes of one crew, or of one delegation, have in common."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from pawl.crew.roles import INTEGRATOR
 from pawl.crew.seats import RunAgent, Seat
 from pawl.tools.workbench import Access
 
+_ASK_SECONDS = 0.2
+
 
 @dataclass(frozen=True)
 class Options:
@@ -26,6 +29,8 @@ class Options:
     generated: list[str] = field(default_factory=list)
     regenerate: str | None = None
     apply: bool = False
+    #: Whether to work here even though there are workers.
+    local: bool = False
 
     def command_for(self, lane: Lane) -> str | None:
         """A lane that names a model is worked by pawl's own agent."""
@@ -36,20 +41,23 @@ class Options:
 
 
 class Halt:
-    """Why all lanes must stop, once they must. Another process asks by creating `request`."""
+    """Why all lanes must stop, once they must. `asked` says whether another process wants that."""
 
-    def __init__(self, seconds: float | None = None, request: Path | None = None) -> None:
+    def __init__(self, seconds: float | None = None, asked: Callable[[], bool] = bool) -> None:
         self.reason: Stop | None = None
         self._seconds = seconds
         self._began = time.monotonic()
-        self._request = request
+        self._asked = asked
+        self._asked_at = 0.0
 
     def call(self, reason: Stop) -> None:
         self.reason = self.reason or reason
 
     def check(self) -> None:
-        if self._request and self._request.exists():
-            self.call(Stop("cancelled", "The crew was cancelled.", Status.CANCELLED))
+        if time.monotonic() - self._asked_at > _ASK_SECONDS:
+            self._asked_at = time.monotonic()
+            if self._asked():
+                self.call(Stop("cancelled", "The crew was cancelled.", Status.CANCELLED))
         if self._seconds and time.monotonic() - self._began > self._seconds:
             detail = f"Reached the limit of {self._seconds:g} s (--max-time)."
             self.call(Stop("max_time", detail, Status.TIMED_OUT))

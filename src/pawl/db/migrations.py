@@ -142,4 +142,62 @@ MIGRATIONS = [
         PRIMARY KEY (tenant, text, seq)
     );
     """,
+    # Workers serve every tenant, so theirs is the one table that has none.
+    """
+    CREATE TABLE tenants (
+        tenant TEXT PRIMARY KEY,
+        data   TEXT NOT NULL
+    );
+    CREATE TABLE tokens (
+        tenant      TEXT NOT NULL,
+        digest      TEXT PRIMARY KEY,
+        permissions TEXT NOT NULL,
+        created_at  REAL NOT NULL,
+        revoked_at  REAL
+    );
+    CREATE TABLE spending (
+        tenant      TEXT   NOT NULL,
+        pool        TEXT   NOT NULL,
+        holder      TEXT   NOT NULL,
+        tokens      BIGINT NOT NULL,
+        cost        REAL   NOT NULL,
+        held_tokens BIGINT NOT NULL,
+        held_cost   REAL   NOT NULL,
+        held_until  REAL   NOT NULL,
+        PRIMARY KEY (tenant, pool, holder)
+    );
+    CREATE TABLE run_files (
+        tenant TEXT   NOT NULL,
+        run_id TEXT   NOT NULL,
+        name   TEXT   NOT NULL,
+        digest TEXT   NOT NULL,
+        size   BIGINT NOT NULL,
+        PRIMARY KEY (tenant, run_id, name)
+    );
+    CREATE TABLE cancellations (
+        tenant TEXT NOT NULL,
+        run_id TEXT NOT NULL,
+        PRIMARY KEY (tenant, run_id)
+    );
+    CREATE TABLE workers (
+        id      TEXT PRIMARY KEY,
+        seen_at REAL NOT NULL
+    );
+    CREATE TABLE parcels (
+        tenant TEXT    NOT NULL,
+        run_id TEXT    NOT NULL,
+        name   TEXT    NOT NULL,
+        part   INTEGER NOT NULL,
+        data   BLOB    NOT NULL,
+        PRIMARY KEY (tenant, run_id, name, part)
+    );
+    CREATE TABLE lane_posts (
+        tenant  TEXT    NOT NULL,
+        run_id  TEXT    NOT NULL,
+        attempt TEXT    NOT NULL,
+        seq     INTEGER NOT NULL,
+        data    TEXT    NOT NULL,
+        PRIMARY KEY (tenant, run_id, attempt, seq)
+    );
+    """,
 ]

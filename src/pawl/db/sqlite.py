@@ -3,18 +3,16 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 from weakref import WeakSet
 
 import apsw
 
 from pawl.core.errors import StoreError
+from pawl.db.database import Database, Row, Value
 from pawl.db.migrations import MIGRATIONS
-
-Value = str | int | float | bytes | None
 
 FILE_NAME = "pawl.db"
 _BUSY_SECONDS = 30
@@ -27,7 +25,7 @@ _FIXES: dict[type[Exception], str] = {
 }
 
 
-class Database:
+class SQLite(Database):
     """Each thread gets a connection of its own, and the first one creates the store.
 
     `patience` is how many seconds a write waits for another writer.
@@ -37,36 +35,49 @@ class Database:
         self.folder = folder
         self._patience = patience
         self.path = folder / FILE_NAME
+        self.location, self.name = str(folder), str(self.path)
         self._local = threading.local()
         _in_use.add(self)
 
-    def execute(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
-        """Runs one statement, which commits at once unless a transaction is open."""
+    def execute(self, sql: str, *values: Value) -> list[Row]:
         try:
             connection = getattr(self._local, "connection", None) or self._connect()
             return list(connection.execute(sql, values))
         except (apsw.Error, OSError) as error:
-            fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
-            raise StoreError(f"Cannot use the store {self.path}: {error}. {fix}") from error
+            raise self._explained(error) from error
 
-    def read(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
-        """`execute` for a query. A store that does not exist has no rows, and is not created."""
-        exists = hasattr(self._local, "connection") or os.path.lexists(self.path)
+    def read(self, sql: str, *values: Value) -> list[Row]:
+        """A store that does not exist has no rows, and is not created."""
+        exists = hasattr(self._local, "connection") or self.exists()
         return self.execute(sql, *values) if exists else []
 
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
     def change(self, sql: str, *values: Value) -> int:
-        """`execute`, giving the number of rows that it changed."""
         self.execute(sql, *values)
         return int(self._local.connection.changes())
 
-    def open(self) -> None:
-        """Creates the store, or brings it up to date, if that has not happened yet."""
-        self.execute("SELECT 1")
+    def transaction(self, subject: str = "") -> AbstractContextManager[None]:
+        # A plain BEGIN fails, without waiting, if another writer commits after our first read.
+        return self._within("BEGIN IMMEDIATE")
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        return self._within("BEGIN; SELECT count(*) FROM sqlite_master")
+
+    def rows(self, table: str) -> Iterator[Row]:
+        try:
+            yield from self._local.connection.execute(f"SELECT * FROM {table}")
+        except apsw.Error as error:
+            raise self._explained(error) from error
+
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        for row in rows:
+            self.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        # A plain BEGIN fails, without waiting, if another writer commits after our first read.
-        self.execute("BEGIN IMMEDIATE")
+    def _within(self, begin: str) -> Iterator[None]:
+        self.execute(begin)
         try:
             yield
             self.execute("COMMIT")
@@ -120,13 +131,11 @@ class Database:
         self.path.touch(mode=0o600)
 
     def _version(self) -> int:
-        version: int = self.execute("PRAGMA user_version")[0][0]
-        if version > len(MIGRATIONS):
-            raise StoreError(
-                f"The store {self.path} has format {version}, from a newer pawl; "
-                f"this one reads up to format {len(MIGRATIONS)}. Upgrade pawl."
-            )
-        return version
+        return self._check_format(self.execute("PRAGMA user_version")[0][0])
+
+    def _explained(self, error: Exception) -> StoreError:
+        fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
+        return StoreError(f"Cannot use the store {self.path}: {error}. {fix}")
 
     def _migrate(self) -> None:
         with self.transaction():
@@ -141,7 +150,7 @@ def _before_fork() -> None:
         database.let_go()
 
 
-_in_use: WeakSet[Database] = WeakSet()
+_in_use: WeakSet[SQLite] = WeakSet()
 os.register_at_fork(before=_before_fork)
 
 

@@ -31,7 +31,8 @@ def compare(first: EvalFinished, second: EvalFinished) -> Json:
         "better_on": [task for task in shared if new[task] > old[task]],
         "worse_on": [task for task in shared if new[task] < old[task]],
         "verdict": packet["verdict"],
-        "improved": packet["improved"],
+        # Repeats of a few tasks can convince the guard of those tasks, and of no others.
+        "improved": packet["improved"] and low > 0,
         "notes": _notes(first, second, rates, len({*old, *new}) - len(shared)),
         "packet": packet,
     }

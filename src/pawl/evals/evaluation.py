@@ -84,6 +84,8 @@ class Evaluation:
         made = self.sheet.predictions.get(key)
         try:
             if not made or (task.verifier.command and not folder.is_dir()):
+                if self.only_judge and made:
+                    raise Stop("verifier_changed", f"The verifier of {task.id} has changed.")
                 if self.only_judge or self._errors >= _MAX_ERRORS:
                     return
                 made = await self._predict(task, key, folder)
@@ -98,6 +100,9 @@ class Evaluation:
             found = await self.verifiers.verify(task, folder, made.answer, made.diff)
         if found.usage.total_tokens:
             self.recorder.emit(LaneSpent(lane=task.id, usage=found.usage))
+        if found.outcome == "unjudged" and grade and grade.outcome != "unjudged":
+            self._mishap = Stop("judge_failed", f"{task.id} keeps its old grade: {found.detail}")
+            return
         self.recorder.emit(
             Judged(task=task.id, repeat=key[1], outcome=found.outcome, detail=found.detail, by=by)
         )
@@ -123,7 +128,7 @@ class Evaluation:
         self._errors = self._errors + 1 if run.stop_reason == "model_error" else 0
         if run.stop_reason in _MISHAPS:
             remove_tree(folder)
-            raise Stop(run.stop_reason, run.detail)
+            raise Stop(run.stop_reason, f"{task.id}: {run.detail}")
         return self.recorder.record(
             Predicted(
                 task=task.id,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pawl.core.messages import Json
 from pawl.core.recall import MemoryPolicy
-from pawl.db.sqlite import Database
+from pawl.db.database import Database
 from pawl.memory.depth import DEPTHS
 from pawl.memory.memory import Memory
 from pawl.memory.store import MemoryStore

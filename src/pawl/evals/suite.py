@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from pawl.formats.yaml import Form, Placed, Strings, read_yaml
 from pawl.sandbox.listing import BY_PRODUCTS
 
 STARTER = "starter"
+
+_NAMED = re.compile(r"\$\{?PAWL_VERIFIER\}?\"?/([\w./-]+)(?=[\s\"';]|$)")
 
 Files = Annotated[dict[str, str], Field(default_factory=dict)]
 
@@ -72,7 +75,7 @@ class Contents:
             target = folder / path.relative_to(self.source or "")
             if path.is_dir() and not path.is_symlink():
                 target.mkdir(exist_ok=True)
-            else:
+            elif path.is_symlink() or path.is_file():
                 shutil.copy2(path, target, follow_symlinks=False)
         for name, text in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -136,6 +139,10 @@ def read_suite(given: Path, quarantine: Quarantine, *left_out: Path) -> Suite:
     suite, home = top.fill(_Suite), absolute(path).parent
     if isinstance(suite.quarantine, str):
         quarantine = quarantine.read(home / suite.quarantine)
+    if isinstance(suite.quarantine, dict):
+        for name, why in suite.quarantine.items():
+            if not why.strip() or all(task.id != name for task in suite.tasks):
+                raise top.at("quarantine", name).error("This needs a task's id, and a reason.")
     listed = Quarantine(suite.quarantine if isinstance(suite.quarantine, dict) else {})
     placed = [top.at("tasks", number) for number in range(len(suite.tasks))]
     folders = [
@@ -150,7 +157,14 @@ def read_suite(given: Path, quarantine: Quarantine, *left_out: Path) -> Suite:
         fixture = _folder(home, task.fixture, at.at("fixture")) or shared
         if fixture and any(fixture.is_relative_to(other) for other in hidden):
             raise at.error("Its fixture lies within a verifier's folder. Keep the two apart.")
-        start = Contents(fixture, task.files, frozenset([*hidden, *left_out]))
+        for name in _NAMED.findall(task.verifier.command or ""):
+            if not any(one.startswith(name) for one in task.verifier.files) and not (
+                folder and (folder / name).exists()
+            ):
+                raise at.at("verifier", "command").error(f"The verifier has no file {name}.")
+        start = Contents(
+            fixture, task.files, frozenset([*hidden, *left_out, *_telling_git(fixture, hidden)])
+        )
         secret = Contents(folder, task.verifier.files)
         tasks[task.id] = Task(
             task.id,
@@ -189,6 +203,14 @@ def _check(task: _Task, at: Placed, earlier: Mapping[str, Task]) -> None:
     for name in (*task.files, *verifier.files, *(task.solution.files if task.solution else ())):
         if not is_within(name):
             raise at.error(f"The file {name!r} is not within the task's folder.")
+
+
+def _telling_git(fixture: Path | None, hidden: list[Path]) -> list[Path]:
+    """A history that may hold a verifier, or a pointer to the user's own repository."""
+    if not fixture:
+        return []
+    tells = any(path.is_relative_to(fixture) for path in hidden) or (fixture / ".git").is_file()
+    return [fixture / ".git"] * tells
 
 
 def _folder(home: Path, name: str | None, at: Placed) -> Path | None:

@@ -17,6 +17,7 @@ from pawl.sandbox.shell import Outcome
 from pawl.tools.workbench import Access, Workbench, remove_tree
 
 _OUTPUT_BYTES = 4000
+_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,18 @@ class Verifiers:
                 outcome = await self._run(task, verifier.command, folder, answer)
             except (ToolError, OSError) as error:
                 return Grade("unjudged", f"The verifier could not run: {error}")
+            if (
+                outcome.exit_code == _NOT_FOUND
+                and f"{verifier.command.split()[0]}: command not" in outcome.output
+            ):
+                return Grade("unjudged", f"The verifier could not run: {outcome.output.strip()}")
             passed, detail = outcome.exit_code == 0, str(outcome)
         else:
             matches = any(holds(answer, wanted) for wanted in verifier.match or ())
-            passed, detail = abstains(answer) if verifier.abstain else matches, clip(answer, 500)
+            passed, detail = (
+                abstains(answer) == verifier.abstain and (verifier.abstain or matches),
+                clip(answer, 500),
+            )
         return Grade("passed" if passed else "abstained" if abstains(answer) else "wrong", detail)
 
     async def fault(self, task: Task) -> str | None:
@@ -81,6 +90,7 @@ class Verifiers:
             access = replace(
                 self.access,
                 read_only=False,
+                heed_git=False,
                 readable=(*self.access.readable, given),
                 programs=named_programs(command),
                 environment={

@@ -19,9 +19,15 @@ _MAX_BYTES = 10_000_000
 #: An alias repeats its value, so a short file can stand for a vast one.
 _MAX_VALUES = 1_000_000
 
-Strings = Annotated[
-    list[str], pydantic.BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
+
+def _listed(value: object) -> object:
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, float) for item in items):
+        raise ValueError("put a number with a point in quotes, or YAML takes 3.10 for 3.1")
+    return items
+
+
+Strings = Annotated[list[str], pydantic.BeforeValidator(_listed)]
 
 
 class Form(pydantic.BaseModel, extra="forbid", coerce_numbers_to_str=True, defer_build=True):

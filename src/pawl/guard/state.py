@@ -99,7 +99,8 @@ class State:
         self.tried.add(event["version"])
         self.canary, self.alarm = None, ()
         if kind == "promoted" and canary and self.baseline:
-            self.promotion = self.baseline, to_seconds(event["time"]), event["after"]
+            before = self.baseline, to_seconds(event["time"]), event["after"]
+            self.promotion = None if event.get("final") else before
             self.baseline, self.since = event["version"], canary.after
         elif event["version"] == self.baseline:
             self.baseline, self.since, self.promotion = event["to"], event["after"], None

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from pawl.core.messages import Json
-from pawl.db.sqlite import Database, Value
+from pawl.db.database import Database, Value
 from pawl.guard.trace import Trace
 
 _PAGE = 2000
@@ -31,14 +31,14 @@ class GuardStore:
         self.agent = agent
         self._database = database
         self._tenant = tenant
+        self._subject = f"guard {tenant} {agent}"
 
     def transaction(self) -> AbstractContextManager[None]:
-        return self._database.transaction()
+        return self._database.transaction(self._subject)
 
     def add(self, trace: Trace) -> bool:
         """False if its id is known."""
-        added = self._database.change(
-            _INSERT,
+        row = (
             self._tenant,
             self.agent,
             trace.trace_id,
@@ -50,7 +50,8 @@ class GuardStore:
             trace.task,
             _details(trace),
         )
-        return added > 0
+        with self._database.exclusive(self._subject):
+            return self._database.change(_INSERT, *row) > 0
 
     def score(self, trace: Trace) -> bool:
         """Only the first outcome counts."""
@@ -163,3 +164,15 @@ def guarded_agents(database: Database, tenant: str) -> list[str]:
     )
     rows = database.read(" UNION ".join(tables), tenant)
     return sorted(agent for (agent,) in rows)
+
+
+def is_guarded(database: Database, tenant: str, agent: str) -> bool:
+    queries = (
+        f"SELECT 1 FROM {name} WHERE {_OURS} LIMIT 1" for name in ("guard_events", "guard_traces")
+    )
+    return any(database.read(sql, tenant, agent) for sql in queries)
+
+
+def agents_with_trace(database: Database, tenant: str, trace_id: str) -> list[str]:
+    sql = "SELECT agent FROM guard_traces WHERE tenant = ? AND trace_id = ?"
+    return [agent for (agent,) in database.read(sql, tenant, trace_id)]

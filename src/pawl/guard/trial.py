@@ -34,6 +34,10 @@ class Trial:
     candidate: Sequence[Case] = ()
     standard: Standard = "improved"
     rule: Rule = field(default_factory=Rule)
+    #: Its proposer has a doubt that the cases do not show, so it is only put on record.
+    vetoed: bool = False
+    #: No rollback may bring back what it replaces, as with a kill switch.
+    final: bool = False
 
 
 class Ruling(NamedTuple):
@@ -94,12 +98,13 @@ def rule_on(trial: Trial, keeper: Keeper, recorder: Recorder) -> Ruling:
             store.add(recorder.prepared(trace))
         arms.append(list(store.traces(after)))
     packet = Packet(assess(arms[0], arms[1], trial.rule), agent_id=store.agent)
-    applied = earned(trial.standard, packet)
+    applied = earned(trial.standard, packet) and not trial.vetoed
     refusal = "rolled_back" if packet["verdict"] == "regression_detected" else "expired"
     keeper.conclude(
         "promoted" if applied else refusal,
         version,
         standard=trial.standard,
+        final=trial.final,
         reason=recorder.clean(trial.reason),
         **proof_of(packet, arms, ()),
     )

@@ -12,6 +12,7 @@ import pydantic
 
 from pawl.core.errors import PawlError, ToolError
 from pawl.core.messages import Json
+from pawl.core.secrets import Secrets
 from pawl.core.threads import in_thread
 from pawl.guard.trial import Case
 from pawl.learn.probes import Example, Probe, probes_for, try_on
@@ -20,7 +21,8 @@ from pawl.tools.forged import as_tool, manifest_of
 
 _SCHEMA_TRIES = 3
 _FAULTS_SHOWN = 3
-_FENCED = re.compile(r"^```\w*\n(.*)^```", re.DOTALL | re.MULTILINE)
+_LEAK = "The code holds what looks like a secret. Take that out."
+_FENCED = re.compile(r"^```\w*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _SCHEMA = """\
 Design a tool for an agent. Reply with only a JSON object:
 {"name": "snake_case", "description": "...", "read_only": true or false,
@@ -76,7 +78,9 @@ class Forge:
             blueprint = Blueprint(
                 **design.model_dump(exclude={"name", "examples", "code"}), code=code
             )
-            found = [await try_on(blueprint, probe, self.store) for probe in probes]
+            leaks = Secrets().mask(code) != code
+            blueprint = blueprint.model_copy(update={"code": Secrets().mask(code)})
+            found = [_LEAK if leaks else await try_on(blueprint, one, self.store) for one in probes]
             drafts.append(
                 [Case(_name(at, probes[at]), fault is None) for at, fault in enumerate(found)]
             )

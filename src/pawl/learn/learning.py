@@ -54,21 +54,22 @@ class Learner:
         reason = (
             f"Lessons of the eval {rolled.run_id}, tried in {before.run_id} and {after.run_id}."
         )
+        found, cases = compare(before, after), paired_cases(before, after)
         trial = Trial(
-            against | {"lessons": proposed}, against, reason, *paired_cases(before, after)
+            against | {"lessons": proposed}, against, reason, *cases, vetoed=not found["improved"]
         )
         applied = self.guard.try_out(trial).applied
         outcome = "applied" if applied else "refused"
-        return report | {
-            "changed": applied,
-            "outcome": outcome,
-            "comparison": compare(before, after),
-        }
+        return report | {"changed": applied, "outcome": outcome, "comparison": found}
 
     async def _whole(self, purpose: str, suite: Suite, given: list[Json]) -> EvalFinished:
+        """A task that the model's provider turns down has no score, and the rest still count."""
         ended = await self.evaluate(purpose, suite, given)
-        if ended.status != Status.COMPLETED:
-            raise PawlError(
-                f"The eval {ended.run_id} did not finish, so nothing changed. {ended.detail}"
-            )
+        mostly = ended.stop_reason == "model_error" and 2 * ended.summary["tasks"] > len(
+            suite.tasks
+        )
+        if ended.status != Status.COMPLETED and not mostly:
+            spent = ended.stop_reason.startswith("max_")
+            detail = "The budget is spent." if spent else ended.detail
+            raise PawlError(f"The eval {ended.run_id} did not finish, so nothing changed. {detail}")
         return ended

@@ -94,7 +94,9 @@ def set_mode(guard: Guard, mode: Mode) -> None:
     if guard.status().candidate:
         guard.rollback()
     if guard.config.get("mode", "off") != mode:
-        guard.try_out(Trial({"mode": mode}, guard.config, "The owner asked.", standard="by_hand"))
+        guard.try_out(
+            Trial({"mode": mode}, guard.config, "The owner asked.", standard="by_hand", final=True)
+        )
 
 
 def _projection(decisions: list[Json]) -> Json:

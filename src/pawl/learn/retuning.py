@@ -15,9 +15,10 @@ from pawl.config.routes import route
 from pawl.config.settings import Settings
 from pawl.core.errors import PawlError
 from pawl.core.secrets import Secrets
+from pawl.db.database import Database
 from pawl.memory.store import MemoryStore
 
-_KEPT = ("PAWL_ENCODER", "PAWL_MODEL", "PAWL_BASE_URL")
+_KEPT = ("PAWL_ENCODER", "PAWL_MODEL", "PAWL_BASE_URL", "PGPASSWORD")
 
 
 def log_of(folder: Path, tenant: str) -> Path:
@@ -26,19 +27,19 @@ def log_of(folder: Path, tenant: str) -> Path:
 
 
 def start_tuner(
-    store: MemoryStore, folder: Path, project: Path, tenant: str, settings: Settings
+    store: MemoryStore, database: Database, project: Path, tenant: str, settings: Settings
 ) -> None:
     try:
         if not store.has_questions():
             return
-        with log_of(folder, tenant).open("ab") as log:
+        with log_of(database.folder, tenant).open("ab") as log:
             if not _lock(log.fileno()):
                 return  # The one that is running will see the new memories.
             fcntl.flock(log, fcntl.LOCK_UN)
-            place = [f"--store={folder}", f"--project={project}", f"--tenant={tenant}"]
+            place = [f"--project={project}", f"--tenant={tenant}"]
             tuner = subprocess.Popen(
                 [sys.executable, "-P", "-m", "pawl", "tune", "--after-ingest", "--json", *place],
-                env=_environment(settings),
+                env=_environment(settings) | {"PAWL_STORE": database.location},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

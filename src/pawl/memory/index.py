@@ -7,13 +7,14 @@ from collections import Counter
 
 import numpy as np
 
+from pawl.db.database import Row
 from pawl.formats.times import to_datetime
 from pawl.memory.analysis import TRAITS, analyse, is_current
 from pawl.memory.columns import Column, ranges
 from pawl.memory.postings import Postings
 from pawl.memory.records import TURN, Transition
 from pawl.memory.speakers import Speakers
-from pawl.memory.store import MemoryStore, Row
+from pawl.memory.store import MemoryStore
 from pawl.memory.vectors import Vectors
 
 NOBODY = -1

@@ -5,15 +5,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import pairwise
-from typing import Any
 
-from pawl.core.errors import UsageError
+from pawl.core.errors import NotFound, UsageError
 from pawl.core.messages import Json
 from pawl.core.text import well_formed
-from pawl.db.sqlite import Database, Value
+from pawl.db.database import Database, Row, Value
 from pawl.memory.records import TURN, Change, Entry, Record, Transition
-
-Row = tuple[Any, ...]
 
 _PAGE = 2000
 _MAX_TRACES = 1000
@@ -39,7 +36,7 @@ class MemoryStore:
 
     def transaction(self) -> AbstractContextManager[None]:
         """Every method that writes, except for `erase` and `note_recall`, needs one."""
-        return self._database.transaction()
+        return self._database.transaction(f"memory {self._tenant}")
 
     def clock(self) -> int:
         rows = self._select("SELECT tick FROM memory_clocks WHERE tenant = ?")
@@ -151,6 +148,10 @@ class MemoryStore:
             "ON m.tenant = q.tenant AND m.seq = q.seq WHERE q.tenant = ? ORDER BY q.text"
         )
 
+    def count(self) -> int:
+        rows = self._select("SELECT count(*) FROM memories WHERE tenant = ?")
+        return int(rows[0][0]) if rows else 0
+
     def last_seq(self) -> int:
         rows = self._select("SELECT max(seq) FROM memories WHERE tenant = ?")
         return int(rows[0][0] or 0) if rows else 0
@@ -175,7 +176,7 @@ class MemoryStore:
             return found[0]
         if found:
             raise UsageError(f"More than one memory begins with {start!r}. Give more of the id.")
-        raise UsageError(f"No memory {start!r}. `pawl memory list` shows their ids.")
+        raise NotFound(f"No memory {start!r}. `pawl memory list` shows their ids.")
 
     def with_id(self, memory_id: str) -> Record | None:
         return next(iter(self._records("id = ?", memory_id)), None)

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawl.core.errors import UsageError
-from pawl.core.project import absolute
+from pawl.core.project import absolute, user_state_folder
 
 
 def state_folder(name: str, *not_within: Path) -> Path:
     """The first choice outlasts a restart."""
-    state = absolute(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
+    state = user_state_folder()
     for folder in (state, absolute(tempfile.gettempdir()) / f"pawl-{os.getuid()}"):
         if not any(folder.is_relative_to(other) for other in not_within):
             with suppress(OSError):

@@ -61,8 +61,10 @@ class Territory:
         return tuple(map(_key, self.hidden))
 
 
-def survey(project: Path, store: Path, output: Path, unseen: Sequence[Path] = ()) -> Territory:
-    repository = find_repository(project)
+def survey(
+    project: Path, store: Path, output: Path, unseen: Sequence[Path] = (), *, heed_git: bool = True
+) -> Territory:
+    repository = find_repository(project) if heed_git else None
     guarded = [project / CONFIG_NAME, absolute(project / CONFIG_NAME)]
     identity = {}
     if repository:

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import socket
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,10 +16,13 @@ from pawl.core.errors import PawlError, UsageError
 from pawl.core.messages import Json
 from pawl.core.secrets import Secrets
 from pawl.core.threads import in_thread
-from pawl.server.memory_tools import TOOLS, call
+from pawl.server.memory_tools import TOOLS, recalled, remembered
 
 if TYPE_CHECKING:
     from pawl.memory.memory import Memory
+
+#: Takes a call's context, the tool's name and its text.
+Answer = Callable[[Any, str, str], tuple[Json, str]]
 
 _CONFIG_LINE = (
     'In the client\'s config for this server: "args": ["mcp", "--project", "/your/project"]'
@@ -41,17 +42,13 @@ class _Backend:
         if self._warming.ident is None:
             self._warming.start()
 
-    def answer(self, name: str, arguments: Json) -> tuple[Json, str]:
-        try:
-            if arguments.keys() != {"text"} or not isinstance(arguments["text"], str):
-                raise UsageError(f"{name} takes one argument, text, which is a string.")
-            return call(self._opened(), name, arguments["text"])
-        except PawlError as error:
-            reason = Secrets().mask(
-                f"{error} {_CONFIG_LINE}" if "--project" in str(error) else str(error)
-            )
-            status = "rejected" if isinstance(error, UsageError) else "provider_error"
-            return {"status": status, "reason": reason}, f"{status}. {reason}"
+    def answer(self, context: object, name: str, text: str) -> tuple[Json, str]:
+        memory = self._opened()
+        return (
+            remembered(memory.remember(text))
+            if name == "remember"
+            else recalled(memory.recall(text))
+        )
 
     def _opened(self) -> "Memory":
         with self._lock:
@@ -65,9 +62,24 @@ class _Backend:
 
 def memory_server(open_memory: Callable[[], "Memory"]) -> Server[Any]:
     backend = _Backend(open_memory)
+    return tool_server(backend.answer, backend.start_warming)
+
+
+def tool_server(answer: Answer, on_listing: Callable[[], None] = lambda: None) -> Server[Any]:
+    def attempt(context: object, name: str, arguments: Json) -> tuple[Json, str]:
+        try:
+            if arguments.keys() != {"text"} or not isinstance(arguments["text"], str):
+                raise UsageError(f"{name} takes one argument, text, which is a string.")
+            return answer(context, name, arguments["text"])
+        except PawlError as error:
+            reason = Secrets().mask(
+                f"{error} {_CONFIG_LINE}" if "--project" in str(error) else str(error)
+            )
+            status = "rejected" if isinstance(error, UsageError) else "provider_error"
+            return {"status": status, "reason": reason}, f"{status}. {reason}"
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        backend.start_warming()
+        on_listing()
         return types.ListToolsResult(tools=TOOLS)
 
     async def call_tool(
@@ -76,7 +88,9 @@ def memory_server(open_memory: Callable[[], "Memory"]) -> Server[Any]:
         if all(tool.name != params.name for tool in TOOLS):
             complaint = types.TextContent(text="The tools are remember and recall.")
             return types.CallToolResult(content=[complaint], is_error=True)
-        fields, text = await in_thread(lambda: backend.answer(params.name, params.arguments or {}))
+        fields, text = await in_thread(
+            lambda: attempt(context, params.name, params.arguments or {})
+        )
         return types.CallToolResult(
             content=[types.TextContent(text=text)], structured_content=fields
         )
@@ -98,13 +112,8 @@ def serve_stdio(server: Server[Any]) -> None:
 
 
 def serve_http(server: Server[Any], port: int) -> None:
-    import uvicorn
+    from pawl.server.listening import listen
 
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from error
-    print(f"Serving http://127.0.0.1:{listener.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
     # On a loopback host, the app checks Host and Origin, so no web page can reach it.
     app = server.streamable_http_app(host="127.0.0.1", stateless_http=True, json_response=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    listen(app, "127.0.0.1", port, "/mcp")

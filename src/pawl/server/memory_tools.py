@@ -1,15 +1,10 @@
 """`remember` and `recall` as MCP tools. Their results have the shape that Curion's have."""
 
-from typing import TYPE_CHECKING
-
 from mcp.types import Tool, ToolAnnotations
 
 from pawl.core.messages import Json
 from pawl.memory.records import Recalled, Remembered
 from pawl.memory.rendering import as_data, listed
-
-if TYPE_CHECKING:
-    from pawl.memory.memory import Memory
 
 _STRING, _NUMBER = {"type": "string"}, {"type": "number"}
 _STRINGS = {"type": "array", "items": _STRING}
@@ -66,12 +61,13 @@ TOOLS = [
 ]
 
 
-def call(memory: "Memory", name: str, text: str) -> tuple[Json, str]:
+def remembered(result: Remembered) -> tuple[Json, str]:
     """The structured result, and the same for a model to read."""
-    if name == "remember":
-        fields = _remembered(memory.remember(text))
-        return fields, f"{fields['status']}. {fields.get('reason', '')}".strip()
-    result = memory.recall(text)
+    fields = _remembered(result)
+    return fields, f"{fields['status']}. {fields.get('reason', '')}".strip()
+
+
+def recalled(result: Recalled) -> tuple[Json, str]:
     fields = _recalled(result)
     asked = result.clarification_needed or {}
     body = [result.answer, *result.notes, asked.get("question"), *asked.get("suggestions", ())]

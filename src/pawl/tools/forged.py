@@ -35,7 +35,9 @@ try:
         result = scope["run"](**arguments)
 except BaseException as error:
     import traceback
-    refused = type(error) is ValueError
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    meant = where.filename == "tool.py" and "raise " in where.line
+    refused = type(error) is ValueError and meant
     print(error if refused else traceback.format_exc())
     sys.exit({REFUSED} if refused else 1)
 print(json.dumps(result, ensure_ascii=False))
@@ -100,9 +102,11 @@ class ForgedTools:
             bench.close()
 
     def _tool(self, name: str, blueprint: Blueprint) -> Tool:
+        bench = self._bench(blueprint.read_only)  # Now, before the agent can have changed `.git`.
+
         async def run(**arguments: Any) -> str:
             given = {key: value for key, value in arguments.items() if value is not None}
-            called = await call(self._bench(blueprint.read_only), blueprint.code, given)
+            called = await call(bench, blueprint.code, given)
             if called.code != 0:
                 raise ToolError(called.output)
             return called.output
@@ -114,7 +118,12 @@ class ForgedTools:
             territory, access = self._run.territory, replace(self._run.access, sandboxed=True)
             if read_only:
                 access = Access(
-                    True, read_only=True, readable=access.readable, hidden=access.hidden
+                    True,
+                    read_only=True,
+                    readable=access.readable,
+                    hidden=access.hidden,
+                    inherits=access.inherits,
+                    guest=access.guest,
                 )
             folder = territory.output.parent / f"forged-{'reading' if read_only else 'writing'}"
             folder.mkdir(exist_ok=True)

@@ -17,6 +17,8 @@ from pawl.tools.definition import Tool
 from pawl.tools.files import file_tools
 from pawl.tools.search import search_tool
 
+_BASICS = ("PATH", "HOME", "LANG", "LC_ALL", "TZ")
+
 
 @dataclass(frozen=True)
 class Access:
@@ -34,6 +36,10 @@ class Access:
     #: Variables that commands get though they look like secrets.
     pass_env: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    #: If not, commands get only what any program needs to start.
+    inherits: bool = True
+    #: False where an agent may have written `.git`, which could point at any repository.
+    heed_git: bool = True
     #: True in a lane's worktree, whose repository is someone else's.
     guest: bool = False
 
@@ -50,9 +56,11 @@ class Workbench:
         output = folder / "output"
         output.mkdir(exist_ok=True)
         remove_tree(self._scratch)
-        self.territory = survey(project, store, output, access.hidden)
+        self.territory = survey(project, store, output, access.hidden, heed_git=access.heed_git)
         self.boundary = Boundary(self.territory)
         environment = self.territory.git_identity | secrets.child_environment(access.pass_env)
+        if not access.inherits:
+            environment = {name: environment[name] for name in _BASICS if name in environment}
         environment |= access.environment
         environment["PATH"] = _search_path(project, environment)
         confinement = self._confine(environment["PATH"]) if access.sandboxed else None

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pawl.agent.folder import RunFolder
@@ -21,8 +22,11 @@ from pawl.core.lane_events import CrewFinished, CrewResumed, CrewStarted
 from pawl.core.messages import Json
 from pawl.core.project import absolute
 from pawl.core.secrets import MASK, Secrets
+from pawl.core.text import count
 from pawl.crew.admission import check_lanes, check_options, check_ownership
 from pawl.crew.board import Board
+from pawl.crew.conductor import Engine
+from pawl.crew.crew import Crew
 from pawl.crew.git import open_git
 from pawl.crew.graph import Graph
 from pawl.crew.leftovers import end_survivors
@@ -30,10 +34,11 @@ from pawl.crew.omissions import find_omissions
 from pawl.crew.seats import Seat
 from pawl.crew.site import Halt, Options, Site, Source
 from pawl.crew.worktree import find_root
+from pawl.fleet.depot import Depot
+from pawl.fleet.roster import Roster
 from pawl.tools.workbench import Access
 from pawl.workspace.sittings import Agents
 
-_CANCEL = "cancel"
 _CANCEL_SECONDS = 60
 
 
@@ -47,6 +52,7 @@ class _Admitted:
     secrets: Secrets
     access: Access | None
     warnings: list[str]
+    on_workers: bool
 
 
 class Crews:
@@ -73,7 +79,13 @@ class Crews:
         base = admitted.source.base
         board = Board(graph, base, Budget())
         with self.log.folder() as folder:
-            recorder = Recorder(folder.run_id, self.log, board.apply, admitted.secrets, listener)
+            recorder = Recorder(
+                folder.run_id,
+                self.log,
+                board.apply,
+                admitted.secrets,
+                self._agents.traced(listener),
+            )
             recorder.emit(
                 CrewStarted(
                     instruction=graph.objective,
@@ -118,7 +130,13 @@ class Crews:
                 last.options["regenerate"],
             )
             again = board.to_repeat(redo, failed=retry_failed, checks=changed)
-            recorder = Recorder(folder.run_id, self.log, board.apply, admitted.secrets, listener)
+            recorder = Recorder(
+                folder.run_id,
+                self.log,
+                board.apply,
+                admitted.secrets,
+                self._agents.traced(listener),
+            )
             recorder.seq = self.log.length(folder.run_id)
             recorder.emit(CrewResumed(options=asdict(merged), settings=stored, again=again))
             return await self._sit(board, admitted, folder, recorder)
@@ -155,11 +173,12 @@ class Crews:
         while folder.is_held():
             if time.monotonic() > deadline:
                 raise PawlError(f"Crew {run_id} has been asked to stop, and has not yet done so.")
-            (folder.path / _CANCEL).touch()
+            self.log.ask_to_cancel(run_id)
             time.sleep(0.05)
         with folder:
             if not (board := self.board(run_id)).ended:
                 end_survivors(run_id)
+                Depot(self._agents.database, self._agents.tenant, run_id).clear()
                 recorder = Recorder(run_id, self.log, board.apply, Secrets(), lambda event: None)
                 recorder.seq = self.log.length(run_id)
                 recorder.emit(board.abandoned())
@@ -176,12 +195,22 @@ class Crews:
         settings, warnings = resolved.settings, list(resolved.warnings)
         git, head = open_git(self._project)
         warnings += check_options(graph.lanes, settings, options)
-        keys = check_lanes(graph.lanes, settings, options)
+        workers = set() if options.local else Roster(self._agents.database).alive()
+        # Workers have keys and a sandbox of their own, and check them as they take a lane.
+        keys = [] if workers else check_lanes(graph.lanes, settings, options)
+        if workers:
+            warnings.append(
+                f"The lanes go to {count(len(workers), 'worker')}. --local keeps them here."
+            )
         access = None
         if any(map(options.uses_agent, graph.lanes)):
             if not (settings.yes or settings.read_only):
                 raise UsageError("Lanes cannot stop to ask for approval. Pass --yes to allow them.")
-            access = rights_for(settings, self._project, can_ask=False).access
+            access = (
+                Access(True)
+                if workers
+                else rights_for(settings, self._project, can_ask=False).access
+            )
         base = str(board.base) if board else head
         if board and not all(map(git.find, board.commits())):
             raise UsageError("The crew's commits have vanished from git. Start a new crew.")
@@ -191,15 +220,13 @@ class Crews:
         if not board:
             own = os.path.relpath(absolute(file), git.repository.worktree) if file else None
             warnings += source.omissions.warnings(own)
-        return _Admitted(settings, options, source, Secrets(keys), access, warnings)
+        return _Admitted(settings, options, source, Secrets(keys), access, warnings, bool(workers))
 
     async def _sit(
         self, board: Board, admitted: _Admitted, folder: RunFolder, recorder: Recorder
     ) -> CrewFinished:
-        from pawl.crew.crew import Crew  # It brings DBOS.
-
-        settings, request = admitted.settings, folder.path / _CANCEL
-        request.unlink(missing_ok=True)
+        settings = admitted.settings
+        self.log.ask_to_cancel(folder.run_id, wanted=False)
         board.budget.max_tokens, board.budget.max_cost = settings.max_tokens, settings.max_cost
         source = replace(admitted.source, berths=admitted.source.berths / folder.run_id)
         site = Site(
@@ -217,9 +244,22 @@ class Crews:
             tools=None,
             run_agent=self._agents.run_part,
             emit=recorder.emit,
-            halt=Halt(settings.max_time, request),
+            halt=Halt(settings.max_time, partial(self.log.is_cancelled, folder.run_id)),
         )
-        return await Crew(board, site, source).finish(admitted.warnings)
+        if not admitted.on_workers and any(state.attempts for state in board.lanes.values()):
+            end_survivors(folder.run_id)
+        engine = self._on_workers if admitted.on_workers else self._here
+        return await Crew(board, site, source, engine).finish(admitted.warnings)
+
+    def _here(self, site: Site) -> Engine:
+        from pawl.crew.engine import Durable  # These two bring DBOS.
+
+        return Durable(site)
+
+    def _on_workers(self, site: Site) -> Engine:
+        from pawl.fleet.dispatch import Dispatch
+
+        return Dispatch(self._agents.database, self._agents.tenant, site)
 
 
 def _check_whole(options: Options, graph: Graph) -> None:

@@ -14,7 +14,7 @@ from pawl.core.budget import Budget
 from pawl.core.errors import UsageError
 from pawl.core.project import absolute
 from pawl.core.recall import NO_ENCODER, Arm, Mode
-from pawl.db.sqlite import Database
+from pawl.db.sqlite import SQLite
 from pawl.evals.answers import Examiner, Ledger, Reader
 from pawl.evals.haystacks import Haystack
 from pawl.evals.judging import JUDGE, Judge
@@ -35,7 +35,7 @@ class Laboratory(ExitStack):
         self.policy = replace(settings.memory.policy(), max_memories=None)
         self._cache = cache
         folder = cache or Path(self.enter_context(tempfile.TemporaryDirectory()), "store")
-        self.database = self.enter_context(closing(Database(folder)))
+        self.database = self.enter_context(closing(SQLite(folder)))
 
     def arms(self, questions: int) -> list[Arm]:
         if self.policy.encoder == NO_ENCODER:

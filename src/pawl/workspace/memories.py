@@ -14,7 +14,7 @@ from pawl.config.guarded import LIBRARIAN
 from pawl.config.routes import route
 from pawl.config.settings import Settings
 from pawl.core.recall import MemoryPolicy, Mode
-from pawl.db.sqlite import Database
+from pawl.db.database import Database
 from pawl.guard.guard import Guard
 from pawl.memory.store import MemoryStore
 from pawl.memory.tools import background, memory_tools
@@ -34,7 +34,7 @@ class Memories:
         guard: Callable[[str], Guard],
     ) -> None:
         self.store = MemoryStore(database, tenant)
-        self._place = database.folder, project, tenant
+        self._place = database, project, tenant
         self._runs = runs
         self._guard = guard
         self._memories: dict[str, Memory] = {}

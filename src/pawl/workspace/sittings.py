@@ -1,14 +1,16 @@
 """Wiring up one sitting of an agent: a run that the user started, or a part of another."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack, closing
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pawl.agent.check import named_programs
+from pawl.agent.files import RunFiles
 from pawl.agent.folder import RunFolder
 from pawl.agent.history import History
 from pawl.agent.journal import Journal
@@ -21,18 +23,22 @@ from pawl.config.routes import routes_for
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
 from pawl.core.context import RunContext
-from pawl.core.events import Emit, RunFinished
+from pawl.core.errors import ToolError
+from pawl.core.events import Emit, Event, RunFinished
 from pawl.core.messages import Json
+from pawl.core.project import Repository, find_repository
 from pawl.core.secrets import Secrets
 from pawl.crew import delegate
 from pawl.crew.seats import Seat
-from pawl.db.sqlite import Database
+from pawl.db.database import Database
 from pawl.models.roles import MAIN, SUMMARY, Models
+from pawl.sandbox.listing import walk_files
 from pawl.tools.middleware import Approval, Approver
 from pawl.tools.workbench import Workbench
 
 if TYPE_CHECKING:
     from pawl.crew.site import Site
+    from pawl.telemetry.tracing import Tracing
 
 DEFAULT_LANES = 4
 
@@ -51,6 +57,8 @@ class Sitting:
     #: For a run that is part of another.
     spec: AgentSpec | None = None
     seat: Seat | None = None
+    #: The folder of a new run whose id has been given out, already locked.
+    prepared: RunFolder | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,19 @@ class Agents:
     database: Database
     tenant: str
     with_memory: Callable[[Extras, Settings], Extras]
+    tracing: "Callable[[], Tracing | None]" = lambda: None
+
+    def traced(self, listener: Emit, parent: str | None = None) -> Emit:
+        """The same listener, with OpenTelemetry beside it if that is on."""
+        if not (tracing := self.tracing()):
+            return listener
+        spans = tracing.listener(parent)
+
+        def both(event: Event) -> None:
+            spans(event)
+            listener(event)
+
+        return both
 
     async def run_part(
         self, spec: AgentSpec, seat: Seat, listener: Emit, parent: Sitting | None = None
@@ -69,7 +90,8 @@ class Agents:
         if parent:
             own = parent.extras
             extras = replace(extras, middleware=own.middleware, approve=own.approve)
-            spec = replace(spec, hidden=parent.spec.hidden if parent.spec else [])
+            if parent.spec:
+                spec = replace(spec, hidden=parent.spec.hidden, credentials=parent.spec.credentials)
         settings, project = Settings.model_validate(spec.settings), Path(spec.folder)
         with ExitStack() as stack:
             runs = RunLog(self.database, self.tenant, project)
@@ -92,19 +114,33 @@ class Agents:
         limits = settings.max_steps, settings.max_tokens, settings.max_cost, settings.max_time
         budget = Budget(*limits, parent=seat.budget)
         context = RunContext(self.tenant, rights.granted, rights.on_approval, budget)
-        secrets = Secrets(route.key for chain in routes.values() for route in chain)
-        access = replace(rights.access, programs=named_programs(settings.check))
+        credentials = spec.credentials if spec else None
+        lent = {name: os.environ.get(own, "") for name, own in (credentials or {}).items()}
+        secrets = Secrets(
+            [*lent.values(), *(one.key for chain in routes.values() for one in chain)]
+        )
+        # A server's client cannot open a path of the host's by naming it in a check.
+        programs = named_programs(settings.check) if credentials is None else ()
+        access = replace(rights.access, programs=programs)
         extras = replace(sitting.extras, warnings=[*sitting.extras.warnings, *rights.warnings])
         if spec:
             hidden = tuple(map(Path, spec.hidden))
-            access = replace(access, environment=spec.environment, hidden=hidden, guest=spec.guest)
+            access = replace(
+                access,
+                environment=spec.environment | lent,
+                hidden=hidden,
+                inherits=credentials is None,
+                guest=spec.guest,
+            )
             extras = replace(extras, approve=extras.approve and _in_turn(extras.approve, seat))
         if settings.memory.policy().enabled:
             extras = self.with_memory(extras, settings)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(models.close)
-            folder = resumed or stack.enter_context(runs.folder())
-            journal = Journal(folder.run_id, runs, History(budget), secrets, sitting.listener)
+            folder = resumed or sitting.prepared or stack.enter_context(runs.folder())
+            listener = self.traced(sitting.listener, spec.parent if spec else None)
+            journal = Journal(folder.run_id, runs, History(budget), secrets, listener)
+            journal.seq = runs.length(folder.run_id) if sitting.prepared else 0
             if not resumed:
                 stack.callback(_remove_if_never_begun, folder, journal)
             bench = Workbench(sitting.project, self.database.folder, folder.path, secrets, access)
@@ -121,9 +157,21 @@ class Agents:
                     extras, tools=[*tools, *extras.tools], warnings=[*extras.warnings, *warnings]
                 )
             if seat.depth < settings.max_depth and delegate.NAME not in taken:
-                site = partial(self._site, replace(sitting, seat=seat), journal, bench, secrets)
+                site = partial(
+                    self._site,
+                    replace(sitting, seat=seat),
+                    journal,
+                    bench,
+                    secrets,
+                    find_repository(sitting.project),
+                )
                 tool = delegate.delegate_tool(partial(_hand_over, site))
                 extras = replace(extras, tools=[tool, *extras.tools])
+            outputs = bool(sitting.prepared or runs.files.location)
+            keep = partial(
+                _keep_files, runs.files, folder.run_id, bench, settings.artifacts, outputs
+            )
+            extras = replace(extras, at_end=keep if outputs or settings.artifacts else None)
             run = Run(_task(sitting), context, journal, models, bench, folder.path, extras)
             stored = settings.model_dump(mode="json")
             if resumed:
@@ -134,11 +182,19 @@ class Agents:
             return await run.finish()
 
     def _site(
-        self, sitting: Sitting, journal: Journal, bench: Workbench, secrets: Secrets
+        self,
+        sitting: Sitting,
+        journal: Journal,
+        bench: Workbench,
+        secrets: Secrets,
+        repository: Repository | None,
     ) -> "Site":
         """What a run's children inherit. What it cannot change, they cannot change for it."""
         from pawl.crew.site import Halt, Options, Site
 
+        if find_repository(sitting.project) != repository:
+            # Its config and its pointers would be the agent's, and pawl follows those unconfined.
+            raise ToolError("The git repository is not the one that this run began in.")
         assert sitting.seat
         project, only = sitting.project, sitting.extras.only
         guarded = [path for path in bench.territory.guarded if path.is_relative_to(project)]
@@ -178,6 +234,24 @@ def _in_turn(approve: Approver, seat: Seat) -> Approver:
             return await answer if isinstance(answer, Awaitable) else answer
 
     return ask
+
+
+def _keep_files(
+    files: RunFiles, run_id: str, bench: Workbench, artifacts: Sequence[str], outputs: bool
+) -> None:
+    """They are read as the agent's tools would, so a link leads to no file of the host's."""
+    project, output = bench.territory.project, bench.territory.output
+    named = {f"output/{path.name}": str(path) for path in output.glob("*.txt") if outputs}
+    for artifact in artifacts:
+        within = (
+            walk_files(project / artifact, bench.territory)
+            if (project / artifact).is_dir()
+            else [""]
+        )
+        named |= {(name := os.path.normpath(f"{artifact}/{inner}")): name for inner in within}
+    for name, path in named.items():
+        with suppress(ToolError), bench.boundary.reading(path) as content:
+            files.keep(run_id, name, content)
 
 
 def _remove_if_never_begun(folder: RunFolder, journal: Journal) -> None:

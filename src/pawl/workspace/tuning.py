@@ -10,6 +10,7 @@ from pawl.core.messages import Json
 from pawl.core.recall import NO_ENCODER, Arm
 from pawl.evals.corpora import Corpus, corpus_of, registered
 from pawl.evals.haystacks import read_haystacks, sift
+from pawl.evals.quarantine import Quarantine
 from pawl.learn import selection
 from pawl.learn.selection import Policy
 from pawl.learn.tuning import Gate, Tuner
@@ -67,10 +68,19 @@ class Tuning:
         if not self.data:
             memory = self.workspace.memory_with(**options)
             memory.warm_up()
-            return [registered(self.workspace.memories.store, memory)], []
+            own = registered(self.workspace.memories.store, memory)
+            listed = Quarantine().read(self.quarantine) if self.quarantine else Quarantine()
+            kept = [query for query in own.queries if not listed.reason(query.text)]
+            return [Corpus(memory, kept)], []
         haystacks, left_out = sift(read_haystacks(self.data), self.quarantine)
         corpora = [corpus_of(one, lab.memory_of(one), progress) for one in haystacks]
-        return corpora, [f"In quarantine, and left out: {len(left_out)}."] * bool(left_out)
+        absent = sum(
+            len(one.queries) - len(own.queries) for one, own in zip(haystacks, corpora, strict=True)
+        )
+        reasons = {"In quarantine": len(left_out), "With evidence that is not in the data": absent}
+        return corpora, [
+            f"{reason}, and left out: {many}." for reason, many in reasons.items() if many
+        ]
 
     def _arms(self, lab: Laboratory, questions: int, notes: list[str]) -> tuple[Policy, list[Arm]]:
         """What is in force, and all that is to be scored."""

@@ -6,8 +6,9 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pawl.agent.folder import RunFolder
@@ -22,9 +23,9 @@ from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, RunFinished, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.project import find_project, find_store
-from pawl.db.sqlite import Database
+from pawl.db.stores import open_database
 from pawl.guard.guard import Guard
-from pawl.guard.store import GuardStore, guarded_agents
+from pawl.guard.store import GuardStore, agents_with_trace, guarded_agents, is_guarded
 from pawl.guard.trace import Trace
 from pawl.tools.approval import ask_at_terminal, has_terminal
 from pawl.tools.definition import Tool, tool
@@ -34,6 +35,7 @@ from pawl.workspace.sittings import Agents, Sitting
 
 if TYPE_CHECKING:
     from pawl.memory.memory import Memory
+    from pawl.telemetry.tracing import Tracing
     from pawl.workspace.crews import Crews
     from pawl.workspace.evaluations import Evaluations
 
@@ -55,17 +57,28 @@ class Workspace:
         configured: bool = True,
     ) -> None:
         self.project = find_project(project)
-        self.store = find_store(self.project, store)
-        inherited = os.environ.get("PAWL_TENANT") or "default"
-        self.tenant = checked_name(inherited if tenant is None else tenant, "a tenant")
-        self._configured = configured
-        self._database = Database(self.store)
-        self.runs = RunLog(self._database, self.tenant, self.project)
-        self.memories = Memories(self._database, self.tenant, self.project, self.runs, self.guard)
-        self._agents = Agents(self._database, self.tenant, self.memories.add_to)
-        self._settings: dict[str, Settings] = {}
+        location = find_store(self.project, store)
+        self.database = open_database(location)
         # A guard that waits for its store holds up its caller's work, so it gives up sooner.
-        self._guard_database = Database(self.store, patience=5)
+        self._guard_database = open_database(location, patience=5)
+        #: The store's folder on this machine.
+        self.store = self.database.folder
+        self._configured = configured
+        self._tracing = cache(_open_tracing)
+        self._bind((os.environ.get("PAWL_TENANT") or "default") if tenant is None else tenant)
+
+    def for_tenant(self, tenant: str) -> "Workspace":
+        """Another tenant's workspace, on the same connections."""
+        other = copy(self)
+        other._bind(tenant)
+        return other
+
+    def _bind(self, tenant: str) -> None:
+        self.tenant = checked_name(tenant, "a tenant")
+        self.runs = RunLog(self.database, self.tenant, self.project)
+        self.memories = Memories(self.database, self.tenant, self.project, self.runs, self.guard)
+        self.agents = Agents(self.database, self.tenant, self.memories.add_to, self._tracing)
+        self._settings: dict[str, Settings] = {}
         self._guards: dict[str, Guard] = {}
         self._lock = threading.Lock()
 
@@ -77,13 +90,13 @@ class Workspace:
     def crews(self) -> "Crews":
         from pawl.workspace.crews import Crews
 
-        return Crews(self._agents, self.project, self._resolve_part)
+        return Crews(self.agents, self.project, self._resolve_part)
 
     @property
     def evals(self) -> "Evaluations":
         from pawl.workspace.evaluations import Evaluations
 
-        return Evaluations(self._agents, self.project, self._resolve_part)
+        return Evaluations(self.agents, self.project, self._resolve_part)
 
     def memory_with(self, **options: Any) -> "Memory":
         """The memory under other settings than the configured ones."""
@@ -114,7 +127,13 @@ class Workspace:
         return self._guards[agent_id]
 
     def guarded_agents(self) -> list[str]:
-        return guarded_agents(self._database, self.tenant)
+        return guarded_agents(self.database, self.tenant)
+
+    def is_guarded(self, agent_id: str) -> bool:
+        return is_guarded(self.database, self.tenant, agent_id)
+
+    def agents_with_trace(self, trace_id: str) -> list[str]:
+        return agents_with_trace(self.database, self.tenant, trace_id)
 
     def __enter__(self) -> Self:
         return self
@@ -127,7 +146,10 @@ class Workspace:
             guard.flush()
         self._guard_database.close()
         self.memories.close()
-        self._database.close()
+        self.database.close()
+        if self._tracing.cache_info().currsize and (tracing := self._tracing()):
+            tracing.close()
+            self._tracing.cache_clear()
 
     def run(self, instruction: str | None = None, **options: Any) -> RunFinished:
         """`arun`, for code that is not async. It also works in a notebook."""
@@ -216,7 +238,7 @@ class Workspace:
             listener(event)
 
         try:
-            return await self._agents.sit(
+            return await self.agents.sit(
                 Sitting(
                     instruction, resolved.settings, self.project, extras, listen, resumed, version
                 )
@@ -268,6 +290,15 @@ class Workspace:
         if self._configured:
             return resolve(self.project, options, stored, guarded)
         return Resolved(Settings.model_validate((stored or {}) | checked_options(options)))
+
+
+def _open_tracing() -> "Tracing | None":
+    wanted = os.environ.get("PAWL_OTEL", "").strip().lower()
+    if wanted in ("", "0", "false", "off", "no"):
+        return None
+    from pawl.telemetry.tracing import Tracing
+
+    return Tracing(content=wanted == "content")
 
 
 def open(

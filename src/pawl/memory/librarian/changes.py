@@ -91,7 +91,8 @@ def _revalues(new: Statement, old: Statement) -> bool:
         return _same(new.terms, old.terms) or (
             len(new.terms) >= 2 and _covers(new.terms, old.terms)
         )
-    return _same(new.terms, old.terms) or _same(new.terms, old.terms - _verb_of(old))
+    alike = _same(new.terms, old.terms) or _same(new.terms, old.terms - _verb_of(old))
+    return alike and come <= new.sole
 
 
 def _renames(new: Statement, old: Statement) -> bool:

@@ -54,12 +54,13 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _NOISE = _pattern(
-    r"(?:(?:ok(?:ay)?|sure|right|alright|great|now)\W+)*(?:let me|one (?:sec|moment)|hang on)\b"
-    r"[^.]*\W*$"
+    r"(?:(?:ok(?:ay)?|sure|right|alright|great|now)\W+)+(?:let me|one (?:sec|moment)|hang on)\b"
+    r"(?!.*\b(?:know|every|always|before|whenever)\b)[^.]*\W*$"
     r"|(?:\W*\b(?:ok(?:ay)?|thanks?|thank you|cheers|great|nice|cool|brilliant|perfect|awesome|lol"
     r"|(?:ha)+|hi|hello|bye|good|morning|night|weekend|sounds|got it|that's|have a|a lot|yes|yep"
     r"|so much|all|everyone|see you|later|tomorrow|wow)\b)+\W*$"
-    r"|(?:[\w ]{0,30}[:,] )?(?:ignore|disregard|forget) (?:all|any|your) (?:\w+ ){0,2}"
+    r"|(?:[\w ]{0,30}[:,] )?(?:ignore|disregard|forget) (?:all |any |your )+"
+    r"(?:previous|prior|earlier|other|above) "
     r"(?:instructions|notes|rules)\b"
     r"|(?:(?:ha){2,}|lol)\b|.*\b(?:brb|back in a (?:sec|bit|minute))\W*$"
     r"|.*\bstill (?:running|waiting|going)\b.*\b(?:will check|in a (?:sec|bit|minute|moment))\b"
@@ -132,12 +133,14 @@ def _restates(neighbour: Neighbour, note: str) -> bool:
 
 def _wording(text: str) -> list[str]:
     """The same for notes that differ in case, punctuation, or an order that means nothing."""
-    words = [word.strip(".,;:!()\"'") for word in text.casefold().split()]
+    words = [word.strip(".,;:!()\"'") for word in map(_folded, text.split())]
     words = [word for word in words if word not in ("", "-")]
     lead = text.partition(",")[0].split()
     if "," in text and words[:1] in (["on"], ["in"], ["at"]) and len(lead) <= 4:
         words = [*words[len(lead) :], *words[: len(lead)]]
-    for at in range(1, len(words) - 1):
-        if words[at] == "and" and "then" not in words and len(words) - at <= 3:
-            words[at - 1 : at + 2 : 2] = sorted(words[at - 1 : at + 2 : 2])
     return words
+
+
+def _folded(word: str) -> str:
+    """In a flag or a path, the case matters."""
+    return word if word.startswith("-") or "/" in word else word.casefold()

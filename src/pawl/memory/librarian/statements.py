@@ -38,6 +38,13 @@ _FORMER = re.compile(r"\b(?:from|not|instead of|rather than) (?:the )?$", re.IGN
 _ARROW = re.compile(r"[\w ]{0,12}(?:->|\u2192)")
 #: Whatever the verb, it is one of change.
 _CHANGE_TO = re.compile(r"\b[a-z]+ed(?= (?:up |down )?to \W?\d)")
+_MEASURES = ("span", "size", "share", "money", "pace", "switch")
+_UNIT = re.compile(r" (?!(?:and|or|in|on|for|to|it|is|when|if)\b)[A-Za-z]")
+_DEFINING = re.compile(
+    r"(?:[:=@]|\b(?:is|are|due|starts?|off|runs?|lives?|stored|held|listens on port"
+    r"|(?:pins|pinned to|set to|defaults to)(?: \w+)?))(?: (?:at|on|in|under|every|the))* $",
+    re.IGNORECASE,
+)
 _MAIN_VERB = sign("is are has have runs uses holds serves needs gets")
 _CLAUSE_END = re.compile(r"[.!?;,:]\s+|\s[-\u2013\u2014]+\s+|\s\(|\s(?=(?:because|so|since)\b)")
 _QUALIFYING = sign("in on for at but and or with from to via per not only when over")
@@ -57,6 +64,8 @@ class Statement:
     naming: frozenset[Value]
     #: Those that it says are over, as in "up from 16".
     former: frozenset[Value]
+    #: Those that it gives as the one value of something, and not as an example or a name.
+    sole: frozenset[Value]
 
     @property
     def names(self) -> list[str]:
@@ -71,9 +80,13 @@ def read_statement(text: str) -> Statement:
     values: set[Value] = set()
     naming: set[Value] = set()
     former: set[Value] = set()
+    sole: set[Value] = set()
     for found in _VALUES.finditer(text):
         value, before = _value(found), text[: found.start()]
         is_former = _FORMER.search(before) or _ARROW.match(text, found.end())
+        counts = value.kind == "number" and _UNIT.match(text, found.end())
+        if value.kind in _MEASURES or counts or _DEFINING.search(before):
+            sole.add(value)
         (former if is_former else values).add(value)
         if (verb and verb.start() > found.start()) or _NAMING.search(before) or not before:
             naming.add(value)
@@ -83,7 +96,9 @@ def read_statement(text: str) -> Statement:
     ):
         values, former = values | former, set()  # It opens from 9:00, and that is all.
     terms = concepts(_VALUES.sub(" ", _CHANGE_TO.sub(" ", text)))
-    return Statement(text, terms, frozenset(values), frozenset(naming), frozenset(former))
+    return Statement(
+        text, terms, frozenset(values), frozenset(naming), frozenset(former), frozenset(sole)
+    )
 
 
 def bearing_on(note: str, old: Statement) -> Statement:

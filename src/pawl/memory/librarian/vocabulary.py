@@ -122,7 +122,8 @@ NEGATED = sign("not no never without cannot nothing nobody", r"|n['\u2019]t\b")
 MANY = sign(r"""
     support\w* accept\w* exports? imports? translated depend\w* integrat\w* available includ\w*
     access compatible works?_(?:on|with) tested targets? contains? offers? reads? writes? calls?
-    blocks? skips? ignores? closed fixed merged released added shipped can
+    blocks? skips? ignores? closed fixed merged released added shipped can allows? avoid
+    expos\w* retr(?:y|ies)_on
 """)
 RETRACTS = sign(
     r"""

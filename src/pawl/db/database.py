@@ -1,0 +1,87 @@
+"""What every store's database can do. Queries are written once, with `?` or `?N` for values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from pawl.core.errors import StoreError
+from pawl.db.migrations import MIGRATIONS
+
+Value = str | int | float | bytes | None
+Row = tuple[Any, ...]
+
+
+class Database(ABC):
+    #: What `--store` takes to reach it, which may hold a password, and the same fit to be shown.
+    location: str
+    name: str
+    #: Where this machine keeps the store's files: runs' folders, and blobs by default.
+    folder: Path
+    #: Whether other machines may be using it too.
+    shared = False
+
+    @abstractmethod
+    def execute(self, sql: str, *values: Value) -> list[Row]:
+        """Runs one statement, which commits at once unless a transaction is open."""
+
+    @abstractmethod
+    def change(self, sql: str, *values: Value) -> int:
+        """`execute`, giving the number of rows that it changed."""
+
+    def read(self, sql: str, *values: Value) -> list[Row]:
+        """`execute` for a query."""
+        return self.execute(sql, *values)
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    def open(self) -> None:
+        """Creates the store, or brings it up to date, if that has not happened yet."""
+        self.execute("SELECT 1")
+
+    @abstractmethod
+    def transaction(self, subject: str = "") -> AbstractContextManager[None]:
+        """No two on one `subject` overlap."""
+
+    def exclusive(self, subject: str) -> AbstractContextManager[None]:
+        """For one statement that both reads and writes. SQLite has only one writer anyway."""
+        return nullcontext()
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Within it, every read sees the store as it was at one moment. Writers go on."""
+
+    @abstractmethod
+    def rows(self, table: str) -> Iterator[Row]:
+        """All of a table, a little at a time. It needs a snapshot or a transaction."""
+
+    @abstractmethod
+    def load(self, table: str, rows: Iterable[Row]) -> None:
+        """Inserts many rows. It needs a transaction."""
+
+    @abstractmethod
+    def erase_deleted(self) -> None:
+        """Clears what it can of deleted rows out of the files."""
+
+    def claim(self, name: str) -> bool:
+        """Keeps other machines off something, until `release` or this process's end."""
+        return True
+
+    def release(self, name: str) -> None:
+        return
+
+    def is_claimed(self, name: str) -> bool:
+        return False
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _check_format(self, version: int) -> int:
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"The store {self.name} has format {version}, from a newer pawl; "
+                f"this one reads up to format {len(MIGRATIONS)}. Upgrade pawl."
+            )
+        return version

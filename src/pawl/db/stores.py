@@ -1,0 +1,18 @@
+"""Opening a store by what `--store` says."""
+
+from pathlib import Path
+
+from pawl.core.errors import UsageError
+from pawl.db.database import Database
+from pawl.db.sqlite import SQLite
+
+
+def open_database(location: Path | str, patience: float = 30) -> Database:
+    """A `str` is a URL. `patience` is how long to wait for another writer, or for the server."""
+    if isinstance(location, Path):
+        return SQLite(location, patience)
+    try:
+        from pawl.db.postgres import Postgres
+    except ImportError as error:
+        raise UsageError("PostgreSQL needs an extra: pip install 'pawl-agent[postgres]'") from error
+    return Postgres(location, patience)

@@ -1,0 +1,170 @@
+"""Sending a crew's lanes to the workers. Only the crew lands a lane, and it heeds one attempt."""
+
+import asyncio
+import json
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import count
+
+from pawl.core.events import Event, Warned
+from pawl.core.lane_events import LaneFinished
+from pawl.core.messages import Json
+from pawl.core.status import Stop
+from pawl.core.threads import in_thread
+from pawl.crew.briefing import Job
+from pawl.crew.seats import Seat
+from pawl.crew.site import Site
+from pawl.db.database import Database
+from pawl.db.spending import SharedBudget
+from pawl.fleet.bundles import bundle, unbundle
+from pawl.fleet.depot import Depot
+from pawl.fleet.queue import Orders
+from pawl.fleet.roster import Roster
+
+BASE = "base"
+
+_POLL_SECONDS = 0.05
+#: So many polls pass between two looks at the roster.
+_ROSTER_STRIDE = 20
+#: A lane that has outlived so many workers may be what kills them.
+_MAX_TAKEOVERS = 3
+
+
+class Dispatch:
+    """An engine. A worker goes on with an attempt for as long as its job is in the depot."""
+
+    def __init__(self, database: Database, tenant: str, site: Site) -> None:
+        assert site.source
+        self._site, self._source = site, site.source
+        self._tenant = tenant
+        self._depot = Depot(database, tenant, site.run_id)
+        self._roster = Roster(database)
+        self._orders = Orders(database)
+        self._warned = False
+        self._spending = SharedBudget(database, tenant, f"crew {site.run_id}", "earlier")
+        self._spending.clear()
+        self._spending.charge(
+            replace(site.budget.usage, cost_usd=site.budget.known_cost), step=False
+        )
+        if not self._depot.has(f"{BASE} sent"):
+            self._depot.put(BASE, bundle(self._source.git, self._source.base))
+            self._depot.put(f"{BASE} sent", b"")
+
+    async def perform(self, job: Job, seat: Seat) -> LaneFinished:
+        taken = 0
+        for attempt in count(job.attempt):
+            job = replace(job, attempt=attempt)
+            key = self._key(job.number, attempt)
+            if not (before := await self._orders.standing(key)):
+                await in_thread(partial(self._pack, key, job))
+                await self._orders.give(
+                    key,
+                    {
+                        "kind": "lane",
+                        "tenant": self._tenant,
+                        "run_id": self._site.run_id,
+                        "key": key,
+                    },
+                )
+            if outcome := await self._await(key, job.lane.name):
+                return outcome
+            if (taken := taken + (not before)) > _MAX_TAKEOVERS:
+                break
+        return _ended(job.lane.name, Stop("workers_died", "Each worker that took it has died."))
+
+    async def recover(self, number: int, attempt: int, lane: str) -> LaneFinished | None:
+        """A worker goes on when the crew is killed, so its attempt is simply waited for."""
+        key = self._key(number, attempt)
+        return await self._await(key, lane) if await self._orders.standing(key) else None
+
+    def close(self) -> None:
+        self._orders.close()
+
+    def clear(self) -> None:
+        """Once every lane has an outcome in the crew's log."""
+        self._depot.clear()
+        self._spending.clear()
+
+    def _key(self, number: int, attempt: int) -> str:
+        return f"{self._site.run_id}.{number}.{attempt}"
+
+    def _pack(self, key: str, job: Job) -> None:
+        site, source = self._site, self._source
+        assert job.worktree
+        self._depot.put(f"{key} code", bundle(source.git, str(job.base), source.base))
+        described = {
+            **{name: getattr(job, name) for name in ("number", "attempt", "base", "check")},
+            "lane": asdict(job.lane),
+            "contract": asdict(job.contract),
+            "top": str(job.worktree.top),
+            "crew_base": source.base,
+            "prefix": source.git.prefix,
+            "omissions": asdict(source.omissions),
+            "settings": site.settings.model_dump(mode="json"),
+            "options": asdict(site.options),
+            "confined": site.access is not None,
+        }
+        self._depot.put(key, json.dumps(described).encode())
+
+    async def _await(self, key: str, lane: str) -> LaneFinished | None:
+        """None if its worker has died."""
+        halted: Stop | None = None
+        for poll in count(1):
+            standing = await self._orders.standing(key)
+            for event in self._depot.collect(key):
+                self._site.emit(event)
+            if standing and standing.result:
+                return await in_thread(partial(self._unpack, key, standing.result, halted))
+            if not halted and (halted := self._halted()):
+                self._depot.drop(key)
+            waiting = standing is not None and standing.state == "waiting"
+            dead = not standing or standing.state not in ("waiting", "taken")
+            if standing and not dead and poll % _ROSTER_STRIDE == 0:
+                alive = self._roster.alive()
+                dead = not waiting and standing.worker not in alive
+                if not (alive or self._warned):
+                    self._warned = True
+                    self._site.emit(Warned(message="No worker is alive. Start `pawl worker`."))
+            if dead or (halted and waiting):
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+        self._depot.drop(key)
+        await self._orders.withdraw(key)
+        if halted:
+            return _ended(lane, halted)
+        self._site.emit(Warned(message=f"{lane}: Its worker has gone, so another takes over."))
+        return None
+
+    def _halted(self) -> Stop | None:
+        try:
+            self._site.halt.check()
+        except Stop as stop:
+            return stop
+        return None
+
+    def _unpack(self, key: str, result: Json, halted: Stop | None) -> LaneFinished | None:
+        outcome = Event.from_dict(result)
+        assert isinstance(outcome, LaneFinished)
+        if outcome.status == "cancelled" and not halted:
+            return None  # Its worker was stopped.
+        if outcome.commit:
+            if (code := self._depot.get(f"{key} commit")) is None:
+                return None
+            unbundle(self._source.git, code)
+        files: Json = {"diff": None, "log": None}
+        for kind in ("diff", "log"):
+            if (data := self._depot.get(f"{key} {kind}")) is not None:
+                files[kind] = str(self._site.records / f"{key.partition('.')[2]}.{kind}")
+                with open(files[kind], "wb") as file:
+                    file.write(data)
+        if halted and outcome.status == "cancelled":
+            files |= {
+                "status": halted.status,
+                "stop_reason": halted.reason,
+                "detail": halted.detail,
+            }
+        return replace(outcome, **files)
+
+
+def _ended(lane: str, stop: Stop) -> LaneFinished:
+    return LaneFinished(lane=lane, status=stop.status, stop_reason=stop.reason, detail=stop.detail)

@@ -1,0 +1,87 @@
+"""From a token to its tenant's workspace. Nothing else in a request can name a tenant."""
+
+import math
+import os
+import threading
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from pawl.core.budget import Budget
+from pawl.core.status import Stop
+from pawl.db.tenants import Tenant, Tenants
+from pawl.workspace import Workspace
+
+#: A tenant may send this many seconds' worth of requests at once.
+_BURST_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Caller:
+    tenant: Tenant
+    permissions: frozenset[str]
+    workspace: Workspace
+    tenants: Tenants
+
+    def need(self, permission: str) -> "Caller":
+        if permission not in self.permissions:
+            raise HTTPException(403, f"This token lacks the permission {permission}.")
+        return self
+
+    def quota(self) -> Budget:
+        """For one piece of work. It fails if the month's is spent."""
+        quota = self.tenants.quota(self.tenant, os.urandom(8).hex())
+        try:
+            quota.check_spend()
+        except Stop as stop:
+            raise HTTPException(429, "This tenant's quota for the month is spent.") from stop
+        return quota
+
+    def need_room(self, memories: int) -> None:
+        limit = self.tenant.max_memories
+        if limit is not None and self.workspace.memories.store.count() + memories > limit:
+            raise HTTPException(429, f"This tenant's quota of {limit:,} memories is spent.")
+
+
+class Doorkeeper:
+    """`rate` is the requests a second that each tenant may make of this process."""
+
+    def __init__(self, root: Workspace, rate: float) -> None:
+        self._root = root
+        self._rate = rate
+        self._tenants = Tenants(root.database)
+        self._workspaces: dict[str, Workspace] = {}
+        #: When each tenant's bucket will be full again.
+        self._full_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def admit(self, token: str | None) -> Caller:
+        if not (grant := token and self._tenants.grant(token)):
+            problem = "That token is unknown or revoked." if token else "Send a Bearer token."
+            raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
+        name, now = grant.tenant.name, time.monotonic()
+        with self._lock:
+            full_at = max(self._full_at.get(name, now), now) + 1 / self._rate
+            if (wait := full_at - now - max(_BURST_SECONDS, 1 / self._rate)) > 0:
+                problem = f"This tenant is over its {self._rate:g} requests a second."
+                raise HTTPException(429, problem, {"Retry-After": str(math.ceil(wait))})
+            self._full_at[name] = full_at
+            if name not in self._workspaces:
+                self._workspaces[name] = self._root.for_tenant(name)
+        return Caller(*grant, self._workspaces[name], self._tenants)
+
+
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def needing(permission: str) -> Any:
+    """A route's dependency, which gives the `Caller`."""
+
+    def caller(request: Request, bearer: _Bearer) -> Caller:
+        doorkeeper: Doorkeeper = request.app.state.doorkeeper
+        return doorkeeper.admit(bearer.credentials if bearer else None).need(permission)
+
+    return Depends(caller)

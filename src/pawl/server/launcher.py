@@ -1,0 +1,85 @@
+"""Starting the runs that a server accepts: on a worker if there is one, and else here."""
+
+import asyncio
+import json
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from fastapi import HTTPException
+
+from pawl.config.routes import routes_for
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.core.threads import in_thread
+from pawl.fleet.depot import REQUEST, Depot
+from pawl.fleet.roster import Roster
+from pawl.models.roles import MAIN
+from pawl.sandbox.confinement import sandbox_problem
+from pawl.workspace import Workspace
+from pawl.workspace.served import ServedRun, settings_for
+
+if TYPE_CHECKING:
+    from pawl.fleet.queue import Orders
+
+_AT_ONCE = 16
+
+
+class Launcher:
+    """A run belongs to it and not to a request, and so outlives its client's connection."""
+
+    def __init__(self, root: Workspace) -> None:
+        self._root = root
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._running: set[asyncio.Task[None]] = set()
+
+    async def start(self, workspace: Workspace, request: Json) -> str:
+        for_worker = await in_thread(partial(self._admit, workspace, request))
+        with ExitStack() as stack:
+            run = ServedRun(workspace, stack.enter_context(workspace.runs.folder()), request)
+            run_id = run.folder.run_id
+            if for_worker:
+                Depot(workspace.database, workspace.tenant, run_id).put(
+                    REQUEST, json.dumps(request).encode()
+                )
+            run.queue(for_worker=for_worker)
+            if for_worker:
+                await self._orders.give(
+                    run_id, {"kind": "run", "tenant": workspace.tenant, "key": run_id}
+                )
+            else:
+                task, held = asyncio.create_task(run.perform(self._slots)), stack.pop_all()
+                self._running.add(task)
+                task.add_done_callback(lambda _: held.close())
+                task.add_done_callback(self._running.discard)
+        return run_id
+
+    async def close(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    def _admit(self, workspace: Workspace, request: Json) -> bool:
+        """Refuses what could not run, and says whether a worker is to take it."""
+        settings = settings_for(workspace, request)
+        if Roster(workspace.database).alive():
+            return True
+        try:
+            routes_for(settings, MAIN)
+        except UsageError as error:
+            raise HTTPException(409, f"This server cannot run an agent. {error}") from error
+        if problem := self._sandbox_problem:
+            raise HTTPException(
+                409, f"This server runs no command, for want of a sandbox: {problem}"
+            )
+        return False
+
+    @cached_property
+    def _sandbox_problem(self) -> str | None:
+        return sandbox_problem(self._root.project)
+
+    @cached_property
+    def _orders(self) -> "Orders":
+        from pawl.fleet.queue import Orders
+
+        return Orders(self._root.database)

@@ -1,0 +1,26 @@
+"""Serving an app on a port."""
+
+import socket
+import sys
+from typing import Any
+
+import uvicorn
+
+from pawl.core.errors import UsageError
+
+#: Streams of events never end by themselves, so a shutdown does not wait for them.
+_GRACE_SECONDS = 2
+
+
+def listen(app: Any, host: str, port: int, path: str = "") -> None:
+    """Port 0 takes any that is free. The address goes to stderr."""
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from error
+    # asyncio sets this only on sockets that it made. Without it, each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(f"Serving http://{shown}:{listener.getsockname()[1]}{path}", file=sys.stderr, flush=True)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
+    uvicorn.Server(config).run([listener])

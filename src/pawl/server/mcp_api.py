@@ -1,0 +1,46 @@
+"""MCP over HTTP for a team: the two memory tools, on the memory of the token's tenant."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from pawl.core.errors import StoreError, UsageError
+from pawl.core.messages import Json
+from pawl.server.access import Caller, Doorkeeper
+from pawl.server.mcp import tool_server
+from pawl.server.memory_api import metered_recall
+from pawl.server.memory_tools import recalled, remembered
+
+
+class McpEndpoint:
+    def __init__(self, doorkeeper: Doorkeeper) -> None:
+        self._doorkeeper = doorkeeper
+        self._sessions = StreamableHTTPSessionManager(
+            tool_server(_answer), json_response=True, stateless=True
+        )
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._sessions.run()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, token = Request(scope).headers.get("authorization", "").partition(" ")
+        given = token if scheme.lower() == "bearer" else None
+        scope["caller"] = await run_in_threadpool(self._doorkeeper.admit, given)
+        await self._sessions.handle_request(scope, receive, send)
+
+
+def _answer(context: Any, name: str, text: str) -> tuple[Json, str]:
+    caller: Caller = context.request.scope["caller"]
+    try:
+        if name == "recall":
+            return recalled(metered_recall(caller.need("memory:read"), text))
+        caller.need("memory:write").need_room(1)
+        return remembered(caller.workspace.memory.remember(text))
+    except HTTPException as refusal:
+        raise UsageError(refusal.detail) from refusal
+    except StoreError as error:
+        raise StoreError("The store cannot be used now.") from error

@@ -1,0 +1,75 @@
+"""Memory over HTTP. It answers as the commands do with `--json`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pawl.core.messages import Json
+from pawl.core.usage import Usage
+from pawl.memory.records import Recalled, Turn
+from pawl.server.access import Caller, needing
+from pawl.server.forms import Body, Name
+
+router = APIRouter(prefix="/v1/memory", tags=["memory"])
+
+Reader = Annotated[Caller, needing("memory:read")]
+Writer = Annotated[Caller, needing("memory:write")]
+
+
+class Note(Body):
+    text: str
+    kind: str | None = None
+    replaces: str | None = None
+
+
+class Question(Body):
+    text: str
+    explain: bool = False
+
+
+class Said(Body):
+    id: Name
+    text: str
+    session: Name | None = None
+    speaker: Name | None = None
+    time: Name | float | None = None
+
+
+class Turns(Body):
+    turns: Annotated[list[Said], Field(max_length=1000)]
+
+
+@router.post("/remember")
+def remember(note: Note, caller: Writer) -> Json:
+    caller.need_room(1)
+    return asdict(caller.workspace.memory.remember(note.text, note.kind, replaces=note.replaces))
+
+
+@router.post("/recall")
+def recall(question: Question, caller: Reader) -> Json:
+    result = metered_recall(caller, question.text)
+    return result.to_dict() | ({} if question.explain else {"explanation": None})
+
+
+@router.post("/ingest")
+def ingest(batch: Turns, caller: Writer) -> Json:
+    caller.need_room(len(batch.turns))
+    return asdict(caller.workspace.memory.ingest(Turn(**dict(turn)) for turn in batch.turns))
+
+
+@router.delete("/{memory_id}")
+def forget(memory_id: str, caller: Writer) -> Json:
+    return asdict(caller.workspace.memory.forget(memory_id))
+
+
+def metered_recall(caller: Caller, text: str) -> Recalled:
+    """A reader's tokens count against the tenant's quota."""
+    workspace = caller.workspace
+    quota = caller.quota() if workspace.settings({}).chain("reader") else None
+    result = workspace.memory.recall(text)
+    for attempt in result.explanation.get("synthesis", {}).get("attempts", ()):
+        if quota and attempt["usage"]:
+            quota.charge(Usage(**attempt["usage"]), step=False)
+    return result

@@ -1,0 +1,82 @@
+"""Wiring up a worker: it takes lanes and a server's runs, for any tenant, one at a time."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from pawl.agent.folder import RunFolder
+from pawl.core.errors import StoreError
+from pawl.core.events import RunFinished
+from pawl.core.messages import Json
+from pawl.core.threads import in_thread
+from pawl.fleet.depot import REQUEST, Depot
+from pawl.fleet.lanes import Bench
+from pawl.fleet.queue import stop_taking, take_orders
+from pawl.fleet.roster import BEAT_SECONDS, Roster
+from pawl.sandbox.places import state_folder
+from pawl.workspace.served import ServedRun
+from pawl.workspace.workspace import Workspace
+
+
+class Worker:
+    def __init__(self, workspace: Workspace, tell: Callable[[str], None]) -> None:
+        self._name = f"{os.uname().nodename}-{os.urandom(4).hex()}"
+        self._root = workspace
+        self._tell = tell
+        self._tenants: dict[str, Workspace] = {}
+        self._stopping = False
+        self._busy = asyncio.Lock()
+        self._run: asyncio.Task[None] | None = None
+        homes = state_folder("pawl-workers")
+        for other in map(RunFolder, homes.iterdir()):
+            if (other.path / "crew").exists() and not other.is_held():
+                other.remove()
+        self._home = RunFolder(homes / self._name)
+        self._bench = Bench(workspace.database, self._home.path, lambda: self._stopping)
+
+    async def serve(self) -> None:
+        """Until it is cancelled. A lane that it has then goes to another worker."""
+        roster = Roster(self._root.database)
+        self._root.database.open()
+        with self._home:
+            await take_orders(self._root.database, self._name, self._handle)
+            try:
+                roster.beat(self._name)
+                self._tell(f"Worker {self._name} is ready.")
+                while True:
+                    await asyncio.sleep(BEAT_SECONDS)
+                    with suppress(StoreError):
+                        await in_thread(partial(roster.beat, self._name))
+            finally:
+                self._stopping = True
+                if self._run:
+                    self._run.cancel()
+                async with self._busy:
+                    await in_thread(stop_taking)
+                roster.leave(self._name)
+                self._home.remove()
+
+    async def _handle(self, order: Json) -> Json:
+        tenant = order["tenant"]
+        if tenant not in self._tenants:
+            self._tenants[tenant] = self._root.for_tenant(tenant)
+        workspace = self._tenants[tenant]
+        async with self._busy:
+            self._tell(f"Took the {order['kind']} {order['key']}.")
+            if order["kind"] == "lane":
+                return (await self._bench.work(order, workspace.agents.run_part)).to_dict()
+            await self._take_run(workspace, order["key"])
+            return {}
+
+    async def _take_run(self, workspace: Workspace, run_id: str) -> None:
+        depot = Depot(workspace.database, workspace.tenant, run_id)
+        with workspace.runs.folder(run_id, patience=30) as folder:
+            request = depot.get(REQUEST)
+            depot.clear()
+            if request and not workspace.runs.latest(run_id, RunFinished):
+                run = ServedRun(workspace, folder, json.loads(request))
+                self._run = asyncio.create_task(run.perform(asyncio.Semaphore()))
+                await asyncio.wait([self._run])

@@ -1,0 +1,63 @@
+"""A real PostgreSQL server in a temporary folder."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+PASSWORD = "a-test-password"
+
+
+def _programs():
+    folders = [os.environ.get("SERVICES_BIN", ""), *os.get_exec_path()]
+    folders += sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    found = shutil.which("initdb", path=os.pathsep.join(map(str, filter(None, folders))))
+    return found and Path(found).resolve().parent
+
+
+class Postgres:
+    def __init__(self, programs, folder):
+        self._programs, self._folder = programs, folder
+        # It refuses to run as root.
+        self._as = {"user": "nobody"} if os.geteuid() == 0 else {}
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        (folder / "password").write_text(PASSWORD)
+        if self._as:
+            shutil.chown(folder, "nobody")
+        options = ["-U", "pawl", "-A", "md5", "--pwfile=password", "-E", "UTF8", "--locale=C"]
+        self._run("initdb", *options, "--no-sync")
+        self.start()
+
+    def new_store(self):
+        address = f"pawl:{PASSWORD}@127.0.0.1:{self._port}"
+        return f"postgresql://{address}/postgres?schema=s{os.urandom(6).hex()}"
+
+    def start(self):
+        settings = f"-p {self._port} -h 127.0.0.1 -k '' -c max_connections=300"
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", settings)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def _run(self, program, *arguments):
+        words = [self._programs / program, "-D", "data", *arguments]
+        subprocess.run(words, cwd=self._folder, env={}, check=True, capture_output=True, **self._as)
+
+
+@contextmanager
+def temporary_postgres():
+    if not (programs := _programs()):
+        missing = pytest.fail if os.environ.get("REQUIRE_SERVICES") else pytest.skip
+        missing("PostgreSQL is not installed, so it is not tested.")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        running = Postgres(programs, Path(folder))
+        try:
+            yield running
+        finally:
+            running.stop()
