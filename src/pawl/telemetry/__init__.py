@@ -1,0 +1,1 @@
+"""OpenTelemetry spans, derived from the event stream. `tracing.py` is the way in."""

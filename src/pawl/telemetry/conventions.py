@@ -1,0 +1,182 @@
+"""What each event says about its span, in the terms of the GenAI semantic conventions.
+
+Words of a user, a model or a tool go only into `content` and `error_text`, which can be withheld.
+The names are spelt out because the semantic-conventions package has deprecated its constants.
+"""
+
+import json
+from dataclasses import dataclass, field
+
+from pawl.core import events, lane_events
+from pawl.core.messages import Json
+from pawl.core.status import Status
+from pawl.core.usage import Usage
+
+Attributes = dict[str, str | int | float | bool | list[str]]
+
+OPERATION = "gen_ai.operation.name"
+INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
+
+RunOpening = events.RunStarted | events.RunResumed
+CrewOpening = lane_events.CrewStarted | lane_events.CrewResumed
+Ending = events.RunFinished | lane_events.CrewFinished | lane_events.LaneFinished
+
+
+@dataclass(frozen=True)
+class Facts:
+    #: The span's name, if the event opens one.
+    name: str = ""
+    attributes: Attributes = field(default_factory=dict)
+    content: Attributes = field(default_factory=dict)
+    #: A code, if the work failed.
+    error: str | None = None
+    error_text: str = ""
+
+
+def run_opened(event: RunOpening) -> Facts:
+    attributes = _agent("invoke_agent", "pawl", event) | _route(event.model)
+    content: Attributes = {}
+    if isinstance(event, events.RunStarted):
+        content[INPUT] = _json([said(event.instruction)])
+        content["gen_ai.system_instructions"] = _json([_text(event.system)])
+        if event.config_version:
+            attributes["pawl.config_version"] = event.config_version
+    return Facts("invoke_agent pawl", attributes, content)
+
+
+def crew_opened(event: CrewOpening) -> Facts:
+    content: Attributes = {}
+    if isinstance(event, lane_events.CrewStarted):
+        content[INPUT] = _json([said(event.instruction)])
+    return Facts("invoke_workflow crew", _agent("invoke_workflow", "crew", event), content)
+
+
+def lane_opened(lane: str, started: lane_events.LaneStarted | None) -> Facts:
+    if not started:
+        return Facts(f"lane {lane}", {"pawl.lane.name": lane})
+    attributes: Attributes = {"pawl.lane.name": lane, "pawl.lane.attempt": started.attempt}
+    return Facts(f"lane {lane}", attributes, {"pawl.lane.contract": _json(started.contract)})
+
+
+def ended(event: Ending) -> Facts:
+    attributes: Attributes = {"pawl.status": str(event.status)}
+    attributes["pawl.stop_reason"] = event.stop_reason
+    content: Attributes = {}
+    if isinstance(event, events.RunFinished) and event.answer:
+        content[OUTPUT] = _reply([_text(event.answer)], "stop")
+    error = None if event.status == Status.COMPLETED else event.stop_reason
+    return Facts("", attributes, content, error, event.detail)
+
+
+def chat_opened(event: events.ModelStarted, news: list[Json]) -> Facts:
+    attributes = _route(event.route) | {
+        OPERATION: "chat",
+        "gen_ai.conversation.id": event.run_id,
+        "pawl.model.role": event.role,
+    }
+    name = f"chat {attributes['gen_ai.request.model']}"
+    return Facts(name, attributes, {INPUT: _json(news)} if news else {})
+
+
+def chat_finished(event: events.ModelFinished) -> Facts:
+    whole = "tool_call" if event.tool_calls else "stop"
+    reason = {"cut": "length", "refused": "content_filter"}.get(event.finish, whole)
+    attributes = spent(event.usage) | {"gen_ai.response.finish_reasons": [reason]}
+    if event.served_by:
+        attributes["gen_ai.response.model"] = event.served_by
+    parts = [_text(event.text)] if event.text else []
+    parts += [
+        {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in event.tool_calls
+    ]
+    return Facts("", attributes, {OUTPUT: _reply(parts, reason)})
+
+
+def chat_failed(event: events.ModelFailed) -> Facts:
+    attributes: Attributes = {} if event.retry_in is None else {"pawl.retry_in": event.retry_in}
+    return Facts("", attributes, {}, "model_error", event.error)
+
+
+def tool_opened(event: events.ToolStarted | events.ToolFinished) -> Facts:
+    attributes: Attributes = {
+        OPERATION: "execute_tool",
+        "gen_ai.tool.call.id": event.call_id,
+        "gen_ai.tool.type": "function",
+    }
+    name: Attributes = {"gen_ai.tool.name": event.name}
+    if isinstance(event, events.ToolFinished):
+        # The call never started, so its name may be any text that the model made up.
+        return Facts("execute_tool", attributes, name)
+    content: Attributes = {"gen_ai.tool.call.arguments": _json(event.arguments)}
+    return Facts(f"execute_tool {event.name}", attributes | name, content)
+
+
+def tool_finished(event: events.ToolFinished) -> Facts:
+    if event.is_error:
+        return Facts(error="tool_error", error_text=event.output)
+    return Facts(content={"gen_ai.tool.call.result": event.output})
+
+
+def check_opened(event: events.CheckStarted) -> Facts:
+    return Facts("check", content={"pawl.check.command": event.command})
+
+
+def check_finished(event: events.CheckFinished) -> Facts:
+    error = None if event.passed else "check_failed"
+    return Facts(
+        "", {"pawl.check.passed": event.passed}, {"pawl.check.output": event.output}, error
+    )
+
+
+def spent(usage: Usage) -> Attributes:
+    if not (usage.total_tokens or usage.cost_usd):
+        return {}
+    attributes: Attributes = {
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+    }
+    optional: Attributes = {
+        "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
+        # The same count under the name that it had up to version 1.41 of the conventions.
+        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+        "pawl.usage.estimated": usage.estimated,
+    }
+    if usage.cost_usd is not None:
+        attributes["pawl.usage.cost_usd"] = float(usage.cost_usd)
+    return attributes | {name: value for name, value in optional.items() if value}
+
+
+def said(text: str) -> Json:
+    return {"role": "user", "parts": [_text(text)]}
+
+
+def answered(event: events.ToolFinished) -> Json:
+    part = {"type": "tool_call_response", "id": event.call_id, "response": event.output}
+    return {"role": "tool", "parts": [part]}
+
+
+def _agent(operation: str, name: str, event: RunOpening | CrewOpening) -> Attributes:
+    return {
+        OPERATION: operation,
+        "gen_ai.agent.name": name,
+        "gen_ai.conversation.id": event.run_id,
+        "pawl.resumed": isinstance(event, events.RunResumed | lane_events.CrewResumed),
+    }
+
+
+def _route(route: str) -> Attributes:
+    provider, _, model = route.partition("/")
+    return {"gen_ai.provider.name": provider, "gen_ai.request.model": model}
+
+
+def _reply(parts: list[Json], reason: str) -> str:
+    return _json([{"role": "assistant", "parts": parts, "finish_reason": reason}])
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "content": text}
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

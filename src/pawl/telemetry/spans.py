@@ -1,0 +1,212 @@
+"""Pairs the events that start and end a piece of work into spans, and finds each its parent."""
+
+import os
+from dataclasses import dataclass, field
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
+
+from pawl.core import events
+from pawl.core.lane_events import CrewFinished, LaneFinished, LaneSpent, LaneStarted
+from pawl.core.messages import Json
+from pawl.core.usage import Usage
+from pawl.telemetry import conventions
+from pawl.telemetry.conventions import CrewOpening, Facts, RunOpening
+
+#: The role whose calls carry the conversation on.
+_MAIN = "main"
+_UNFINISHED = Facts(error="unfinished")
+
+
+class Work:
+    """An open span. All that a span says passes through `_note`, which withholds content."""
+
+    def __init__(
+        self, tracer: Tracer, content: bool, facts: Facts, time: float, parent: "Work | None"
+    ) -> None:
+        self._tracer = tracer
+        self._content = content
+        self.usage = Usage()
+        remote = facts.attributes.get(conventions.OPERATION) == "chat"
+        self._span: Span = tracer.start_span(
+            facts.name,
+            # An empty context keeps out whichever span the host program has made current.
+            set_span_in_context(parent._span, Context()) if parent else Context(),
+            SpanKind.CLIENT if remote else SpanKind.INTERNAL,
+            facts.attributes,
+            start_time=_nanoseconds(time),
+        )
+        self._note(facts)
+
+    def child(self, facts: Facts, time: float) -> "Work":
+        return Work(self._tracer, self._content, facts, time, self)
+
+    def end(self, facts: Facts, time: float) -> None:
+        self._span.set_attributes(conventions.spent(self.usage))
+        self._note(facts)
+        self._span.end(_nanoseconds(time))
+
+    def _note(self, facts: Facts) -> None:
+        self._span.set_attributes(facts.attributes)
+        if self._content:
+            self._span.set_attributes(facts.content)
+        if facts.error is not None:
+            self._span.set_attribute("error.type", facts.error)
+            self._span.set_status(StatusCode.ERROR, facts.error_text if self._content else None)
+
+
+@dataclass
+class _Lane:
+    started: LaneStarted
+    work: Work
+    runs: set[str] = field(default_factory=set)
+
+
+class Sitting:
+    """The open spans of one sitting of a run or a crew."""
+
+    def __init__(self, root: Work, opening: events.Event, content: bool) -> None:
+        self._root = root
+        self._content = content
+        self._chats: dict[str, Work] = {}
+        self._tools: dict[str, Work] = {}
+        self._checks: dict[str, Work] = {}
+        self._lanes: dict[str, _Lane] = {}
+        #: What the model has been told since its last reply.
+        self._news: list[Json] = []
+        #: The time of the latest event.
+        self.time = opening.time
+        if isinstance(opening, events.RunStarted):
+            for text in filter(None, (opening.instruction, opening.briefing)):
+                self._tell(conventions.said(text))
+
+    def hear(self, event: events.Event) -> None:
+        self.time = event.time
+        match event:
+            case events.ModelStarted() | events.ModelFailed() | events.ModelFinished():
+                self._hear_model(event)
+            case LaneStarted() | LaneSpent() | LaneFinished():
+                self._hear_lane(event)
+            case events.MessageAdded():
+                self._tell(conventions.said(event.text))
+            case events.ToolStarted():
+                self._open(self._tools, event.call_id, conventions.tool_opened(event))
+            case events.ToolFinished():
+                if event.call_id not in self._tools:
+                    self._open(self._tools, event.call_id, conventions.tool_opened(event))
+                self._close(self._tools, event.call_id, conventions.tool_finished(event))
+                self._tell(conventions.answered(event))
+            case events.CheckStarted():
+                self._open(self._checks, "", conventions.check_opened(event))
+            case events.CheckFinished():
+                self._close(self._checks, "", conventions.check_finished(event))
+
+    def end(self, facts: Facts, time: float) -> None:
+        lanes = [lane.work for lane in self._lanes.values()]
+        for work in (*lanes, *self._chats.values(), *self._tools.values(), *self._checks.values()):
+            work.end(_UNFINISHED, time)
+        self._root.end(facts, time)
+
+    def adopt(self, opening: RunOpening | CrewOpening) -> Work:
+        """The span below which a part of this sitting belongs."""
+        lanes = list(self._lanes.values())
+        if isinstance(opening, events.RunStarted):
+            folder = os.path.realpath(opening.project)
+            lanes = [lane for lane in lanes if os.path.realpath(lane.started.folder) == folder]
+            # Lanes that only read share a folder. A run's instruction quotes its lane's contract.
+            lanes.sort(key=lambda lane: (-_quoted(lane, opening.instruction), len(lane.runs)))
+        else:  # A resumed run does not say where it works.
+            lanes = [lane for lane in lanes if opening.run_id in lane.runs]
+        if not lanes:
+            return self._root
+        lanes[0].runs.add(opening.run_id)
+        return lanes[0].work
+
+    def _hear_model(
+        self, event: events.ModelStarted | events.ModelFailed | events.ModelFinished
+    ) -> None:
+        match event:
+            case events.ModelStarted():
+                news = self._news if event.role == _MAIN else []
+                self._open(self._chats, event.role, conventions.chat_opened(event, news))
+            case events.ModelFailed():
+                self._close(self._chats, event.role, conventions.chat_failed(event))
+            case events.ModelFinished():
+                self._root.usage += event.usage
+                self._close(self._chats, event.role, conventions.chat_finished(event))
+                if event.role == _MAIN:
+                    self._news = []
+
+    def _hear_lane(self, event: LaneStarted | LaneSpent | LaneFinished) -> None:
+        lane = self._lanes.get(event.lane)
+        match event:
+            case LaneStarted():
+                if lane:
+                    lane.work.end(_UNFINISHED, self.time)
+                self._lanes[event.lane] = _Lane(event, self._open_lane(event.lane, event))
+            case LaneSpent():
+                self._root.usage += event.usage
+                if lane:
+                    lane.work.usage += event.usage
+            case LaneFinished():  # A lane that is held back ends without having started.
+                work = self._lanes.pop(event.lane).work if lane else self._open_lane(event.lane)
+                work.end(conventions.ended(event), self.time)
+
+    def _open_lane(self, name: str, started: LaneStarted | None = None) -> Work:
+        # A run's lanes come from its call of the tool that delegates.
+        parent = next(iter(self._tools.values())) if len(self._tools) == 1 else self._root
+        return parent.child(conventions.lane_opened(name, started), self.time)
+
+    def _open(self, among: dict[str, Work], key: str, facts: Facts) -> None:
+        self._close(among, key, _UNFINISHED)
+        among[key] = self._root.child(facts, self.time)
+
+    def _close(self, among: dict[str, Work], key: str, facts: Facts) -> None:
+        if work := among.pop(key, None):
+            work.end(facts, self.time)
+
+    def _tell(self, message: Json) -> None:
+        if self._content:
+            self._news.append(message)
+
+
+class Forest:
+    """The sittings that are open in this process, by run id. One thread uses it at a time."""
+
+    def __init__(self, tracer: Tracer, content: bool) -> None:
+        self._tracer = tracer
+        self._content = content
+        self._sittings: dict[str, Sitting] = {}
+
+    def hear(self, event: events.Event, parent: str | None) -> None:
+        if isinstance(event, RunOpening):
+            self._begin(event, conventions.run_opened(event), parent)
+        elif isinstance(event, CrewOpening):
+            self._begin(event, conventions.crew_opened(event), parent)
+        elif event.run_id not in self._sittings:
+            return
+        elif isinstance(event, events.RunFinished | CrewFinished):
+            self._sittings.pop(event.run_id).end(conventions.ended(event), event.time)
+        else:
+            self._sittings[event.run_id].hear(event)
+
+    def abandon(self, time: float) -> None:
+        while self._sittings:
+            self._sittings.popitem()[1].end(_UNFINISHED, time)
+
+    def _begin(self, event: RunOpening | CrewOpening, facts: Facts, parent: str | None) -> None:
+        if earlier := self._sittings.pop(event.run_id, None):
+            earlier.end(_UNFINISHED, earlier.time)
+        above = self._sittings[parent].adopt(event) if parent in self._sittings else None
+        root = Work(self._tracer, self._content, facts, event.time, above)
+        self._sittings[event.run_id] = Sitting(root, event, self._content)
+
+
+def _quoted(lane: _Lane, instruction: str) -> int:
+    """How many characters of the lane's contract the instruction holds."""
+    texts = [value for value in lane.started.contract.values() if isinstance(value, str)]
+    return sum(len(text) for text in texts if text in instruction)
+
+
+def _nanoseconds(seconds: float) -> int:
+    return round(seconds * 1e9)
