@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from pawl.guard.state import ENDINGS, State
 from pawl.guard.store import GuardStore
 from pawl.guard.trace import Trace, outcome
 from pawl.guard.tracing import GuardedRun, current_run
+from pawl.guard.trail import in_spans
 from pawl.guard.trial import Ruling, Trial, check_idle, rule_on
 
 #: From the baseline's config and a packet, a JSON merge patch to try, or None.
@@ -263,6 +265,17 @@ class Guard:
 
     def events(self) -> list[Json]:
         return self._store.events()
+
+    def comparison(self, event: Json | None = None) -> tuple[Json, list[list[Trace]]]:
+        """An event's `packet` and `basis`, or those of now, and both arms. It decides nothing."""
+        with self._keeper.lock:
+            self._keeper.refresh()
+            proof = event or self._reviewer.present()
+        arms = [list(in_spans(spans)) for spans in proof["basis"]["arms"]]
+        first, last = (edge(arms[0] + arms[1], default=0) for edge in (min, max))
+        between = takewhile(lambda one: (one.number or 0) <= last, self._store.traces(first - 1))
+        traces = {trace.number: trace for trace in between}
+        return proof, [[traces[at] for at in arm if at in traces] for arm in arms]
 
     def export(self, folder: str | os.PathLike[str], prefix: str = "") -> Path:
         """Writes the traces, the trail and the packet, and gives the trail's path."""
