@@ -1,0 +1,98 @@
+"""Plots of a comparison: both arms' success and latency, and the evidence as it grew."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pawl.core.intervals import wilson
+from pawl.core.messages import Json
+from pawl.guard.evidence import quantile
+from pawl.guard.guard import Guard
+from pawl.guard.observations import at_equal_age, observe
+from pawl.guard.rules import Arm, Rule, findings
+from pawl.guard.trace import Trace
+from pawl.guard.trail import in_spans
+from pawl.server.pages.plots import Axis, Plot, Series, from_zero
+from pawl.server.pages.wording import figure, percent
+
+_CLAIMS = {"worse": "Worse", "better": "Better", "no_drop": "No drop", "no_slowdown": "No slowdown"}
+_SHARES = Axis(0, 1, (0, 0.25, 0.5, 0.75, 1), percent)
+
+#: Each arm's label, ink and observations.
+_Labelled = Sequence[tuple[str, str, Arm]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    packet: Json
+    labels: tuple[str, str]
+    plots: list[Plot]
+
+
+def compared(guard: Guard, event: Json | None, labels: tuple[str, str]) -> Comparison:
+    """As things stood at the `event`, or else as they stand."""
+    proof, traces = guard.comparison(event)
+    before, after = (_as_then(arm, proof["basis"]) for arm in traces)
+    old, new = observe(at_equal_age(before, after)), observe(after)
+    arms = (labels[0], "baseline", old), (labels[1], "canary", new)
+    plots = _success(arms), _latency(arms), _evidence(old, new, Rule(**proof["packet"]["rule"]))
+    return Comparison(proof["packet"], labels, [plot for plot in plots if plot])
+
+
+def _as_then(traces: Sequence[Trace], basis: Json) -> list[Trace]:
+    """Outcomes that came after a decision had no part in it."""
+    pending, untimed = (set(in_spans(basis[name])) for name in ("pending", "untimed"))
+    then = (
+        replace(one, success=None, scored_at=None) if one.number in pending else one
+        for one in traces
+    )
+    return [replace(one, latency_ms=None) if one.number in untimed else one for one in then]
+
+
+def _success(arms: _Labelled) -> Plot | None:
+    series = []
+    for label, ink, arm in arms:
+        points, band, passed = [], [], 0
+        for many, one in enumerate((one for one in arm if one.success is not None), 1):
+            passed += bool(one.success)
+            points.append((many, passed / many))
+            band.append((many, *wilson(passed, many)))
+        series.append(Series(label, ink, points, band))
+    if not (most := max(len(one.points) for one in series)):
+        return None
+    caption = "Scored runs. The bands are 95% intervals."
+    return Plot("Success rate", caption, from_zero(most, least_step=1), _SHARES, series)
+
+
+def _latency(arms: _Labelled) -> Plot | None:
+    series, edges = [], []
+    for label, ink, arm in arms:
+        if times := sorted(one.latency for one in arm if one.latency is not None):
+            points = [(time, at / len(times)) for at, time in enumerate(times, 1)]
+            series.append(Series(label, ink, [(times[0], 0), *points]))
+            edges.append(quantile(times, 0.99))  # One stall must not squeeze all the rest.
+    if not series:
+        return None
+    caption = "Milliseconds, and the share of runs done by then."
+    return Plot("Latency", caption, from_zero(max(edges)), _SHARES, series)
+
+
+def _evidence(old: Arm, new: Arm, rule: Rule) -> Plot | None:
+    scored = all(any(one.success is not None for one in arm) for arm in (old, new))
+    if rule.name != "sequential" or not scored:
+        return None
+    readings = [finding.logs for finding in findings(old, new, rule)]
+    series = [
+        Series(
+            label,
+            name,
+            [(0, 0), *((at, logs[name] / math.log(10)) for at, logs in enumerate(readings, 1))],
+        )
+        for name, label in _CLAIMS.items()
+        if readings[-1][name] < math.inf
+    ]
+    enough = math.log10(1 / rule.alpha)
+    top = math.ceil(enough) + 1
+    y = Axis(-2, top, range(-2, top + 1), lambda power: figure(10.0**power))
+    caption = f"E-values at each reading. A claim needs {figure(1 / rule.alpha)}."
+    return Plot("Evidence", caption, from_zero(len(readings), least_step=1), y, series, enough)

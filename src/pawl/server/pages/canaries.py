@@ -1,0 +1,65 @@
+"""A guard's canaries, past and present, folded from its trail.
+
+`Guard.status` is not used: it acts on the evidence, and looking at a page must decide nothing.
+"""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from pawl.core.messages import Json
+from pawl.guard.guard import Guard
+from pawl.guard.state import ENDINGS, State
+
+
+@dataclass
+class Tried:
+    proposal: Json
+    against: str | None
+    #: `running`, one of the trail's endings, or `taken_back` after a promotion.
+    fate: str = "running"
+    ending: Json | None = None
+    #: The last event that holds its evidence.
+    proof: Json | None = None
+
+
+class History:
+    def __init__(self, guard: Guard) -> None:
+        self.agent = guard.agent_id
+        self.state = State()
+        self.events = guard.events()
+        self.canaries: list[Tried] = []
+        for event in self.events:
+            self._apply(event)
+            self.state.apply(event)
+
+    @property
+    def url(self) -> str:
+        return f"/guards/{quote(self.agent, safe='')}"
+
+    @property
+    def revocable(self) -> str | None:
+        """The version that `Guard.rollback` would end."""
+        if self.state.canary:
+            return self.state.canary.version
+        return self.state.baseline if self.state.promotion else None
+
+    @property
+    def fallback(self) -> str | None:
+        """The version that every run gets after a rollback."""
+        state = self.state
+        return state.promotion[0] if state.promotion and not state.canary else state.baseline
+
+    def _apply(self, event: Json) -> None:
+        kind = event["type"]
+        if kind == "proposed":
+            self.canaries.append(Tried(event, self.state.baseline))
+        elif self.state.canary:
+            tried = self.canaries[-1]
+            tried.proof = event if "basis" in event else tried.proof
+            if kind in ENDINGS:
+                tried.fate, tried.ending = kind, event
+        elif kind == "rolled_back":
+            for tried in reversed(self.canaries):
+                if tried.fate == "promoted":
+                    tried.fate = "taken_back"
+                    break

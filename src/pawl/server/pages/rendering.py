@@ -1,0 +1,52 @@
+"""From a template to a response. All text that reaches a page is escaped here."""
+
+from pathlib import Path
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from pawl.core.text import clip, count, one_line, printable
+from pawl.server.pages import wording
+
+
+def _visible(value: object) -> object:
+    """Escaping leaves the marks that reorder text, and lone surrogates, which cannot be sent."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_visible,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    ago=wording.ago,
+    clip=clip,
+    cost=wording.cost,
+    counted=count,
+    duration=wording.duration,
+    figure=wording.figure,
+    moment=wording.moment,
+    one_line=one_line,
+    percent=wording.percent,
+    stopwatch=wording.stopwatch,
+    tone=wording.tone,
+    words=wording.words,
+)
+
+
+def render(template: str, code: int = 200, /, **values: object) -> HTMLResponse:
+    """With a `tenant`, the header names it and offers to log out."""
+    text = _templates.get_template(f"{template}.html").render({"tenant": None} | values)
+    return HTMLResponse(text, code, {"Cache-Control": "no-store"})
+
+
+def login_page(request: Request, problem: str | None = None) -> HTMLResponse:
+    """A form that posts `token` to /login. With a `problem`, its status is 401."""
+    return render("login", 401 if problem else 200, problem=problem)

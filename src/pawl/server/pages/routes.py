@@ -1,0 +1,189 @@
+"""The dashboard's addresses. Each handler asks for its permission before it reads anything."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from pawl.agent.log import RunLog, RunRecord
+from pawl.core.errors import UsageError
+from pawl.core.events import Event, RunFinished
+from pawl.core.lane_events import CrewFinished
+from pawl.server.pages.arms import compared
+from pawl.server.pages.canaries import History
+from pawl.server.pages.lanes import Lanes, changes_of
+from pawl.server.pages.rendering import render
+from pawl.server.pages.search import ARMS, search
+from pawl.server.pages.timeline import PAGE, Timeline
+from pawl.workspace import Workspace
+
+WorkspaceFor = Callable[[Request, str], Workspace]
+
+_LIVE = ("queued", "running")
+_LISTED, _MOST_LISTED = 30, 2000
+_STATIC = {
+    "pawl.css": "text/css",
+    "parts.css": "text/css",
+    "live.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
+
+
+def pages(workspace_for: WorkspaceFor, *, with_login: bool) -> APIRouter:
+    """`workspace_for` is given the permission that a page needs. What it raises is not caught."""
+    site, router = _Site(workspace_for, with_login), APIRouter()
+    handlers: dict[str, Callable[..., Response]] = {
+        "/": site.home,
+        "/runs/{run_id}": site.run,
+        "/crews/{run_id}": site.crew,
+        "/memory": site.memory,
+        "/guards": site.guards,
+        "/guards/{agent:path}": site.guard,
+        "/static/{name}": _static,
+    }
+    for path, handler in handlers.items():
+        router.add_api_route(path, handler, include_in_schema=False)
+    router.add_api_route("/rollback", site.rollback, methods=["POST"], include_in_schema=False)
+    return router
+
+
+class _Site:
+    def __init__(self, workspace_for: WorkspaceFor, with_login: bool) -> None:
+        self._workspace_for = workspace_for
+        self._with_login = with_login
+        # Of two presses at once, the second must not go on to take back an earlier promotion.
+        self._rolling_back = threading.Lock()
+
+    def home(self, request: Request) -> Response:
+        workspace = self._workspace_for(request, "runs:read")
+        limit = min(_number(request, "limit") or _LISTED, _MOST_LISTED)
+        runs = _listed(workspace.runs, RunFinished, limit)
+        crews = _listed(workspace.crews.log, CrewFinished, limit)
+        live = any(record.status in _LIVE for record, _ in (*runs, *crews))
+        more = limit * 4 if limit in (len(runs), len(crews)) and limit < _MOST_LISTED else None
+        poll = f"/?limit={limit}" if live else None
+        return self._page(workspace, "home", runs=runs, crews=crews, more=more, poll=poll)
+
+    def run(self, request: Request, run_id: str) -> Response:
+        workspace = self._workspace_for(request, "runs:read")
+        try:
+            record = _find(workspace.runs, run_id)
+            mark = f"{record.status}-{workspace.runs.length(record.run_id)}"
+            if request.query_params.get("seen") == mark:
+                return Response(status_code=204, headers={"Cache-Control": "no-store"})
+            timeline = Timeline(workspace.runs.events(record.run_id))
+        except UsageError as error:
+            return self._missing(workspace, str(error))
+        stop = _number(request, "stop")
+        shown = timeline.window(_number(request, "start"), stop)
+        # The start is pinned, so that what is being read does not slide off the page.
+        query = f"seen={mark}&start={shown.start}" + ("" if stop is None else f"&stop={stop}")
+        poll = f"/runs/{record.run_id}?{query}" if record.status in _LIVE else None
+        return self._page(
+            workspace, "run", record=record, timeline=timeline, shown=shown, page=PAGE, poll=poll
+        )
+
+    def crew(self, request: Request, run_id: str) -> Response:
+        workspace = self._workspace_for(request, "runs:read")
+        log = workspace.crews.log
+        try:
+            record = _find(log, run_id)
+            lanes = Lanes(log.events(record.run_id), alive=record.status == "running")
+        except UsageError as error:
+            return self._missing(workspace, str(error))
+        number = _number(request, "lane")
+        chosen = next((row for row in lanes.rows if row.state.number == number), None)
+        changes = changes_of(chosen, log.folder(record.run_id).path) if chosen else []
+        poll = f"/crews/{record.run_id}?lane={number or 0}" if record.status in _LIVE else None
+        return self._page(
+            workspace, "crew", record=record, lanes=lanes, chosen=chosen, changes=changes, poll=poll
+        )
+
+    def memory(self, request: Request, q: str = "", arm: str = "") -> Response:
+        workspace = self._workspace_for(request, "memory:read")
+        memory = workspace.memory
+        empty = next(memory.export(), None) is None
+        found = search(memory, q, arm) if q.strip() and not empty else None
+        return self._page(workspace, "memory", q=q, arm=arm, arms=ARMS, empty=empty, found=found)
+
+    def guards(self, request: Request) -> Response:
+        workspace = self._workspace_for(request, "guard:read")
+        histories = [History(workspace.guard(agent)) for agent in workspace.guarded_agents()]
+        return self._page(workspace, "guards", histories=histories)
+
+    def guard(self, request: Request, agent: str) -> Response:
+        workspace = self._workspace_for(request, "guard:read")
+        if agent not in workspace.guarded_agents():
+            return self._missing(workspace, f"No agent {agent!r} has a guard.")
+        guard = workspace.guard(agent)
+        history, seq = History(guard), _number(request, "canary")
+        asked = [one for one in history.canaries if seq in (None, one.proposal["seq"])]
+        tried = asked[-1] if asked else None
+        comparison = None
+        if tried and (tried.proof or not tried.ending):
+            event = tried.proof if tried.ending else None
+            comparison = compared(guard, event, ("Baseline", "Canary"))
+        elif not tried and history.state.baseline and not history.state.canary:
+            comparison = compared(guard, None, ("Earlier", "Recent"))
+        return self._page(workspace, "guard", history=history, tried=tried, comparison=comparison)
+
+    def rollback(
+        self,
+        request: Request,
+        agent: Annotated[str, Form()] = "",
+        version: Annotated[str, Form()] = "",
+    ) -> Response:
+        workspace = self._workspace_for(request, "guard:write")
+        if agent not in workspace.guarded_agents():
+            return self._missing(workspace, f"No agent {agent!r} has a guard.")
+        guard = workspace.guard(agent)
+        with self._rolling_back:
+            history = History(guard)
+            try:
+                if version != history.revocable:
+                    raise UsageError(
+                        f"Version {version} is not the canary or the latest promotion any more."
+                    )
+                guard.rollback()
+            except UsageError as error:
+                said = {"title": "Nothing was rolled back", "message": str(error)}
+                return self._page(workspace, "problem", 409, **said, back=history.url)
+        return RedirectResponse(history.url, 303)
+
+    def _missing(self, workspace: Workspace, message: str) -> Response:
+        return self._page(workspace, "problem", 404, title="Not found", message=message, back="/")
+
+    def _page(
+        self, workspace: Workspace, template: str, code: int = 200, /, **values: object
+    ) -> Response:
+        tenant = workspace.tenant if self._with_login else None
+        return render(template, code, tenant=tenant, **values)
+
+
+def _static(name: str) -> Response:
+    if name not in _STATIC:
+        return Response("There is no such file.", 404, media_type="text/plain")
+    content = (Path(__file__).with_name("static") / name).read_bytes()
+    return Response(content, media_type=_STATIC[name], headers={"Cache-Control": "max-age=300"})
+
+
+def _number(request: Request, name: str) -> int | None:
+    """A malformed one counts as not given."""
+    text = request.query_params.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 12 else None
+
+
+def _find(log: RunLog, run_id: str) -> RunRecord:
+    """A run that ends during the look-up seems killed, and its page would stop polling."""
+    record = log.find(run_id)
+    return log.find(record.run_id) if record.status == "interrupted" else record
+
+
+def _listed(log: RunLog, ending: type[Event], limit: int) -> list[tuple[RunRecord, Event | None]]:
+    return [
+        (record, None if record.status in _LIVE else log.latest(record.run_id, ending))
+        for record in log.list(limit)
+    ]

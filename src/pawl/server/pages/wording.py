@@ -1,0 +1,78 @@
+"""Figures, times and states, as a page puts them."""
+
+import time
+
+from pawl.core.usage import Usage
+from pawl.formats.times import to_datetime, to_seconds
+
+NOTHING = "\N{EN DASH}"
+
+_TONES = {
+    "good": "completed promoted no_regression answered",
+    "bad": "failed timed_out polling_timed_out rolled_back taken_back regression_detected "
+    "regression_blocked untrusted rejected alarm",
+    "busy": "running",
+    "wary": "interrupted inconclusive weak_match superseded",
+}
+_TONE_OF = {state: name for name, states in _TONES.items() for state in states.split()}
+
+
+def tone(state: str) -> str:
+    """A class of the style sheet. Stored text never becomes one."""
+    return _TONE_OF.get(state, "quiet")
+
+
+def words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+
+
+def cost(usage: Usage | None) -> str:
+    if usage and usage.cost_usd is not None:
+        return dollars(usage.cost_usd)
+    return "unknown" if usage and usage.total_tokens else NOTHING
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.0%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    if seconds < 59.95:
+        return f"{round(max(seconds, 0), 2 if seconds < 1 else 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = [(minutes, "min"), (rest, "s")]
+    if minutes >= 60:
+        parts = [(minutes // 60, "h"), (minutes % 60, "min")]
+    return " ".join(f"{many} {unit}" for many, unit in parts if many)
+
+
+def stopwatch(seconds: float) -> str:
+    minutes, rest = divmod(max(int(seconds), 0), 60)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{rest:02}"
+
+
+def moment(when: float | str) -> str:
+    return f"{to_datetime(to_seconds(when)):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def ago(when: float | str) -> str:
+    """It needs no time zone, which the server does not know for its reader."""
+    seconds = time.time() - to_seconds(when)
+    if seconds < 60:
+        return "just now"
+    if seconds < 3600:
+        return f"{seconds // 60:.0f} min ago"
+    return f"{seconds // 3600:.0f} h ago" if seconds < 86_400 else moment(when)[:10]
