@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin
 READY := .venv/.synced
+# Many tests wait for a process or a timer, so there are more of these than cores.
+PYTEST := $(BIN)/pytest -q -n $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --dist worksteal
 ON_POSTGRES := tests/memory tests/guard/test_guard.py tests/agent/test_resume.py \
   tests/crew/test_durability.py tests/test_workspace.py
 
@@ -13,8 +15,9 @@ demo: $(READY)
 
 # The tests that use a store then run again with it in PostgreSQL. Without one, they say so and skip.
 test: $(READY)
-	$(BIN)/pytest -q -n auto
-	TEST_STORE=postgres $(BIN)/pytest -q -n auto $(ON_POSTGRES)
+	$(BIN)/python -m compileall -q src
+	$(PYTEST)
+	TEST_STORE=postgres $(PYTEST) $(ON_POSTGRES)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -27,6 +30,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix .
 
 bench: $(READY)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/guard.py
 	$(BIN)/python benchmarks/guard_cost.py

@@ -10,6 +10,7 @@ from tests.support.processes import is_running, unique_sleep
 from tests.support.server import done, shell
 
 
+@pytest.mark.folder_store
 def test_opening_writes_nothing(workspace):
     assert workspace.runs.list() == []
     assert not workspace.store.exists()
@@ -55,6 +56,7 @@ def test_a_tenant_sees_only_its_own_runs(agent):
                 attempt(run_id)
 
 
+@pytest.mark.folder_store
 def test_last_is_the_latest_run_of_this_project(agent, workspace, server, project):
     ours = agent(done()).run_id
     project.with_name("other").mkdir()

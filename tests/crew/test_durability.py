@@ -65,6 +65,7 @@ def test_after_a_kill_no_finished_lane_repeats_and_the_rest_start_clean(hanging,
     assert "+half" in Path(saved).read_text()
 
 
+@pytest.mark.folder_store
 def test_a_lane_that_finished_just_before_a_kill_lands_once_and_does_not_run_again(outside):
     first = run(plan("a"), f"echo x >> {outside}/ran; echo more >> a/old")
     store = apsw.Connection(".git/pawl/pawl.db")

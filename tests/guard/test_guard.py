@@ -186,6 +186,7 @@ def test_drift_and_a_stale_artifact_block_promotion(guard, change, label, verdic
     assert (packet.verdict, packet.failure_labels, guard.config) == (verdict, [label], V1)
 
 
+@pytest.mark.folder_store
 def test_a_trail_with_a_hole_blocks_promotion(workspace):
     workspace.guard("agent").baseline(V1)
     for config in ({"prompt": "other"}, V2):

@@ -21,6 +21,7 @@ def test_with_no_model_the_answer_is_the_evidence_dated_and_attributed(memory):
     assert memory.recall("When do we deploy?").answer == f"- [2024-03-15, Ana] {DEPLOY}"
 
 
+@pytest.mark.folder_store
 def test_an_empty_store_has_no_memory_and_is_not_created(memory, workspace):
     assert memory.recall("Anything?").status == "no_memory"
     assert not workspace.store.exists()

@@ -128,6 +128,7 @@ def test_every_row_of_a_large_store_is_reached(workspace):
     assert len(workspace.memory.search("common1", k=1000)) == 1000
 
 
+@pytest.mark.folder_store
 def test_search_writes_nothing(memory, workspace):
     memory.remember("We deploy on Tuesdays.")
     before = (workspace.store / "pawl.db-wal").read_bytes()

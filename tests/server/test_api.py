@@ -151,9 +151,10 @@ def test_a_run_is_confined_has_its_tenants_credentials_alone_and_can_be_cancelle
 ):
     sleep = unique_sleep()
     (project.parent / "tool").write_text("#!/bin/sh\necho the hosts own")
+    (project / "notes").write_text("the hosts own")
     (project.parent / "tool").chmod(0o755)
     look = shell(
-        f'echo "[${{#LOGIN}}|$ACME_LOGIN|$LOGIN]"; cat {project.parent}/tool; ls {project}'
+        f'echo "[${{#LOGIN}}|$ACME_LOGIN|$LOGIN]"; cat {project.parent}/tool; cat {project}/notes'
     )
     acme = token_of(workspace, "acme", credentials={"LOGIN": "ACME_LOGIN"})
     for token, expected in ((acme, "[17||[redacted]]"), (token_of(workspace, "rival"), "[0||]")):

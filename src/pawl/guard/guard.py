@@ -180,12 +180,17 @@ class Guard:
             self._keeper.conclude("promoted", canary.version, by_hand=True, **proof)
         return canary.version
 
-    def rollback(self) -> str:
-        """By hand: ends the canary, or else takes back the last promotion. Gives the baseline."""
+    def rollback(self, *, only: str | None = None) -> str:
+        """By hand: ends the canary, or else takes back the last promotion. Gives the baseline.
+
+        With `only`, it fails if that would take back any other version.
+        """
         with self._keeper.changing() as state:
             version = state.canary.version if state.canary else state.promotion and state.baseline
             if not version:
                 raise UsageError(f"{self.agent_id} has no canary or promotion to roll back.")
+            if only not in (None, version):
+                raise PawlError(f"Version {only} is no longer the one that would be rolled back.")
             self._keeper.conclude("rolled_back", version, by_hand=True, **self._reviewer.present())
         return self._keeper.state.baseline or ""
 

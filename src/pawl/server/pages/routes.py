@@ -147,7 +147,7 @@ class _Site:
                     raise UsageError(
                         f"Version {version} is not the canary or the latest promotion any more."
                     )
-                guard.rollback()
+                guard.rollback(only=version)
             except UsageError as error:
                 said = {"title": "Nothing was rolled back", "message": str(error)}
                 return self._page(workspace, "problem", 409, **said, back=history.url)
