@@ -21,7 +21,10 @@ from pathlib import Path
 import numpy as np
 
 from pawl.core.recall import NO_ENCODER, MemoryPolicy
+from pawl.db.copying import copy_store
+from pawl.db.database import Database
 from pawl.db.sqlite import SQLite
+from pawl.db.stores import open_database
 from pawl.encoders.text import Encoder
 from pawl.evals.haystacks import Haystack, read_haystacks
 from pawl.memory.encoding import space_of
@@ -83,11 +86,11 @@ def build(haystacks: list[Haystack], folder: Path, size: int) -> None:
             )
 
 
-def measure_search(haystacks: list[Haystack], folder: Path, size: int) -> None:
+def measure_search(haystacks: list[Haystack], database: Database, size: int) -> None:
     chance = random.Random(0)
     questions = [query.text for haystack in haystacks for query in haystack.queries]
     questions = chance.choices(questions, k=_PROBES)
-    memory = Memory(MemoryStore(SQLite(folder / "large"), "default"), MemoryPolicy())
+    memory = Memory(MemoryStore(database, "default"), MemoryPolicy())
     print(f"First search, with loading: {seconds(partial(memory.search, questions[0])):.1f} s")
     rows = [0, size - 1, *chance.sample(range(size), _PROBES - 2)]
     found = sum(str(row) in {hit.source_id for hit in memory.search(f"w{row}x")} for row in rows)
@@ -117,12 +120,17 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=100_000)
     parser.add_argument("--build", type=Path, metavar="DIR", help="only build the store, there")
     parser.add_argument("--built", type=Path, metavar="DIR", help="only search the store there")
+    parser.add_argument("--postgres", metavar="URL", help="search a copy in this empty store")
     options = parser.parse_args()
     haystacks = read_haystacks(options.data)[:4]
     if options.build:
         build(haystacks, options.build, options.turns)
     elif options.built:
-        measure_search(haystacks, options.built, options.turns)
+        built = SQLite(options.built / "large")
+        if options.postgres:
+            copy_store(built, open_database(options.postgres), lambda table, rows: None)
+        database = open_database(options.postgres) if options.postgres else built
+        measure_search(haystacks, database, options.turns)
     else:
         with tempfile.TemporaryDirectory() as folder:
             for stage in ("--build", "--built"):  # Apart, so that the peak is that of searching.

@@ -190,7 +190,9 @@ class Guard:
             if not version:
                 raise UsageError(f"{self.agent_id} has no canary or promotion to roll back.")
             if only not in (None, version):
-                raise PawlError(f"Version {only} is no longer the one that would be rolled back.")
+                raise UsageError(
+                    f"Version {only} is not the canary or the latest promotion any more."
+                )
             self._keeper.conclude("rolled_back", version, by_hand=True, **self._reviewer.present())
         return self._keeper.state.baseline or ""
 

@@ -45,23 +45,33 @@ def newest_first(hits: Sequence[Hit], asked: Iterable[str]) -> list[Hit]:
 
 def are_rivals(first: str, second: str) -> bool:
     """They read alike, except for one short span, and that comes after the subject and its verb."""
+    if not (opening := _opening(first)) or opening != _opening(second):
+        return False
     one, other = _frame(first), _frame(second)
     start = _common(one, other)
-    if not start or max(len(one), len(other)) > _MAX_WORDS:
-        return False
     end = _common(one[start:][::-1], other[start:][::-1])
     lead, tail = one[:start], one[len(one) - end :]
+    if not _VERBS.isdisjoint(tail):
+        return False
     values = [frame[start : len(frame) - end] for frame in (one, other)]
-    subject = [word for word in lead if word not in _LINKS and content_terms(word)]
+    if not all(0 < len(value) <= _MAX_VALUE_WORDS and _LINKS.isdisjoint(value) for value in values):
+        return False
     numeric = {any(map(str.isdigit, "".join(value))) for value in values}
-    return (
-        all(0 < len(value) <= _MAX_VALUE_WORDS and _LINKS.isdisjoint(value) for value in values)
-        and bool(subject or tail)
-        and not _LINKS.isdisjoint(lead)
-        and _VERBS.isdisjoint(tail)
-        and (bool(tail) or lead[-1] not in _MANY_VALUED)
-        and (len(numeric) == 1 or lead[-1] in _VERBS)
+    return (bool(tail) or (lead[-1] not in _MANY_VALUED and _names_a_subject(lead))) and (
+        len(numeric) == 1 or lead[-1] in _VERBS
     )
+
+
+def _names_a_subject(lead: Sequence[str]) -> bool:
+    return any(word not in _LINKS and content_terms(word) for word in lead)
+
+
+@lru_cache(maxsize=1000)
+def _opening(text: str) -> tuple[str, ...]:
+    """Its words through the first link, which rivals share. Empty if it can have no rival."""
+    frame = _frame(text)
+    link = next((at for at, word in enumerate(frame) if word in _LINKS), -1)
+    return frame[: link + 1] if len(frame) <= _MAX_WORDS else ()
 
 
 @lru_cache(maxsize=1000)

@@ -1,6 +1,5 @@
 """The dashboard's addresses. Each handler asks for its permission before it reads anything."""
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -54,8 +53,6 @@ class _Site:
     def __init__(self, workspace_for: WorkspaceFor, with_login: bool) -> None:
         self._workspace_for = workspace_for
         self._with_login = with_login
-        # Of two presses at once, the second must not go on to take back an earlier promotion.
-        self._rolling_back = threading.Lock()
 
     def home(self, request: Request) -> Response:
         workspace = self._workspace_for(request, "runs:read")
@@ -140,17 +137,12 @@ class _Site:
         if agent not in workspace.guarded_agents():
             return self._missing(workspace, f"No agent {agent!r} has a guard.")
         guard = workspace.guard(agent)
-        with self._rolling_back:
-            history = History(guard)
-            try:
-                if version != history.revocable:
-                    raise UsageError(
-                        f"Version {version} is not the canary or the latest promotion any more."
-                    )
-                guard.rollback(only=version)
-            except UsageError as error:
-                said = {"title": "Nothing was rolled back", "message": str(error)}
-                return self._page(workspace, "problem", 409, **said, back=history.url)
+        history = History(guard)
+        try:
+            guard.rollback(only=version)
+        except UsageError as error:
+            said = {"title": "Nothing was rolled back", "message": str(error)}
+            return self._page(workspace, "problem", 409, **said, back=history.url)
         return RedirectResponse(history.url, 303)
 
     def _missing(self, workspace: Workspace, message: str) -> Response:
