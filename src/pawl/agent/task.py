@@ -18,3 +18,4 @@ class Task:
     #: The guarded version that the settings come from, if the run counts for it.
     config_version: str | None = None
     lessons: tuple[str, ...] = ()
+    conversation: bool = False

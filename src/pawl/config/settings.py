@@ -49,6 +49,8 @@ class PriceSettings(_Table, frozen=True):
 class ModelSettings(_Table, frozen=True):
     base_url: Text | None = None
     api_key_env: Text | None = None
+    api: Literal["chat", "responses"] | None = None
+    images: bool | None = None
     context_limit: Tokens | None = None
     max_output_tokens: Tokens | None = None
     timeout: Seconds = 300
@@ -93,6 +95,8 @@ class Settings(_Table, frozen=True):
 
     strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] = "tools"
     prompt: Text | None = None
+    #: A person reads each reply and can answer it, so no claim is confirmed.
+    conversation: bool = False
     lessons: tuple[Lesson, ...] = ()
     forged: dict[str, Blueprint] = {}
     check: Text | None = None
@@ -108,6 +112,8 @@ class Settings(_Table, frozen=True):
     readable: Texts = ()
     writable: Texts = ()
     pass_env: Texts = ()
+    #: Calls that need no approval.
+    allow: Texts = ()
 
     max_steps: Count | None = 500
     max_tokens: Count | None = None

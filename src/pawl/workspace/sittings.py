@@ -272,4 +272,5 @@ def _task(sitting: Sitting) -> Task:
         settings.prompt,
         sitting.version,
         tuple(lesson.text for lesson in settings.lessons),
+        settings.conversation,
     )
