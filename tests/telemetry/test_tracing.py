@@ -260,3 +260,17 @@ Tracing(content=False)
     assert (
         "UsageError: Tracing needs the OpenTelemetry SDK. Install pawl-agent[otel]" in ended.stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("switch", "spans", "content"), [("", 0, 0), ("1", 1, 0), ("content", 1, 1)]
+)
+def test_a_variable_switches_spans_and_their_content_on(
+    switch, spans, content, receiver, server, monkeypatch
+):
+    monkeypatch.setenv("PAWL_OTEL", switch)
+    server.play(*done())
+    with pawl.open() as workspace:
+        workspace.run("PRIVATE-task", model="vllm/m", base_url=server.url, yes=True, sandbox="none")
+    assert len(receiver.named("invoke_agent")) == spans
+    assert (b"PRIVATE-task" in b"".join(receiver.bodies)) == content
