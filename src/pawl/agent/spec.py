@@ -24,3 +24,5 @@ class AgentSpec:
     guest: bool = False
     #: An earlier run in the same folder, whose history goes on.
     resume: str | None = None
+    #: True if it works for this machine's user, and so gets that user's own skills.
+    users_skills: bool = False

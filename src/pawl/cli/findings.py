@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from pawl.cli.conventions import examine_conventions
 from pawl.config.routes import NO_MODEL, route
 from pawl.config.settings import Settings
 from pawl.config.sources import resolve
@@ -49,6 +50,7 @@ def examine(
         yield Finding("ok", "project", str(folder))
         yield _try("store", partial(_store, store, folder, tenant))
     yield from _settings(folder, options)
+    yield from (Finding(*found) for found in examine_conventions(folder))
     problem = sandbox_problem(folder)
     fallback = "Until then, approve each command, or pass --yes with --sandbox none."
     if problem:

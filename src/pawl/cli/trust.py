@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from pawl.cli.options import Project
-from pawl.cli.output import line
+from pawl.cli.output import line, warn
+from pawl.core.errors import UsageError
 from pawl.core.project import CONFIG_NAME, find_project
 
 
@@ -14,9 +15,11 @@ def trust(
     revoke: Annotated[bool, Option("--revoke", help="Take the trust back.")] = False,
     project: Project = None,
 ) -> None:
-    """Let this project's pawl.toml, as it now stands, set anything."""
+    """Let this project's pawl.toml and .mcp.json, as they now stand, set and start anything."""
     from pawl.config import trust as record
+    from pawl.config.servers import masked, read_servers
     from pawl.config.sources import read_file
+    from pawl.sandbox.territory import SERVERS_NAME
 
     folder = find_project(project)
     if revoke:
@@ -24,8 +27,14 @@ def trust(
         line(f"{folder} is no longer trusted.")
         return
     values = read_file(folder / CONFIG_NAME)
-    record.trust(folder, values)
+    try:
+        servers = read_servers(folder / SERVERS_NAME)
+    except UsageError as error:
+        servers = {}
+        warn([f"{error} Its servers are not trusted."])
+    record.trust(folder, values, servers)
     risky = record.risky(values)
+    risky |= {f"MCP server {name!r}": entry for name, entry in masked(servers).items()}
     line(f"Trusted {folder}, with:" if risky else f"{folder} sets nothing that needs trust.")
     for key, value in risky.items():
         line(f"  {key} = {json.dumps(value, ensure_ascii=False)}")

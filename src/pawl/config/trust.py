@@ -1,7 +1,7 @@
-"""What a project's pawl.toml may set before its user has said that they trust it.
+"""What a project's pawl.toml and .mcp.json may do before its user has said that they trust it.
 
 Trust is given to a folder and to the risky settings that it had then. A later `git pull` that
-changes them takes it away.
+changes them takes it away. Each file has its own record, so a change to one leaves the other be.
 """
 
 import hashlib
@@ -29,23 +29,35 @@ def risky(values: Json) -> Json:
 
 
 def is_trusted(project: Path, values: Json) -> bool:
-    try:
-        return _record(project).read_text() == _statement(project, values)
-    except (OSError, ValueError):
-        return False
+    return _holds(_record(project), _statement(project, risky(values)))
 
 
-def trust(project: Path, values: Json) -> None:
+def trusts_servers(project: Path, servers: Json) -> bool:
+    return _holds(_servers_record(project), _statement(project, servers))
+
+
+def trust(project: Path, values: Json, servers: Json | None = None) -> None:
     record = _record(project)
     try:
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        record.write_text(_statement(project, values))
+        record.write_text(_statement(project, risky(values)))
+        _servers_record(project).unlink(missing_ok=True)
+        if servers:
+            _servers_record(project).write_text(_statement(project, servers))
     except OSError as error:
         raise UsageError(f"Cannot write to {record.parent}: {error.strerror}.") from error
 
 
 def revoke(project: Path) -> None:
     _record(project).unlink(missing_ok=True)
+    _servers_record(project).unlink(missing_ok=True)
+
+
+def _holds(record: Path, statement: str) -> bool:
+    try:
+        return record.read_text() == statement
+    except (OSError, ValueError):
+        return False
 
 
 def _is_harmless(key: str, value: object) -> bool:
@@ -60,6 +72,10 @@ def _record(project: Path) -> Path:
     return user_config_folder() / "trusted" / hashlib.sha256(os.fsencode(project)).hexdigest()[:32]
 
 
+def _servers_record(project: Path) -> Path:
+    return _record(project).with_suffix(".servers")
+
+
 def _statement(project: Path, values: Json) -> str:
-    digest = hashlib.sha256(json.dumps(risky(values), sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
     return json.dumps({"project": str(project), "settings": digest}) + "\n"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from pawl.sandbox.git import run_git
@@ -25,6 +26,8 @@ BY_PRODUCTS = frozenset(
 #: Those of them that are never anyone's work.
 CACHES = BY_PRODUCTS - {".venv", "node_modules"}
 
+_MAX_WALKED = 5000
+
 
 def list_files(top: Path, territory: Territory) -> Iterator[str]:
     """The files below `top`, relative to it, except for those that git ignores."""
@@ -40,6 +43,25 @@ def list_files(top: Path, territory: Territory) -> Iterator[str]:
             yield from (os.path.join(name, inner) for inner in walk_files(Path(path), territory))
         else:
             yield name
+
+
+def files_named(name: str, territory: Territory) -> list[str]:
+    """A quick look for the project's files of this name. Outside git it may miss some."""
+    project, listed = territory.project, None
+    if territory.repository:
+        listed = run_git(project, "ls-files", "-zco", "--exclude-standard", f":(glob)**/{name}")
+    if listed is None:
+        found = set(islice(walk_files(project, territory), _MAX_WALKED))
+    else:
+        found = set(os.fsdecode(listed).split("\0"))
+    return sorted(
+        path
+        for path in found
+        if os.path.basename(path) == name
+        and BY_PRODUCTS.isdisjoint(path.split("/"))
+        and not territory.is_hidden(f"{project}/{path}")
+        and os.path.lexists(project / path)
+    )
 
 
 def ignored_paths(project: Path) -> list[str]:

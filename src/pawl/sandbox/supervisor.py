@@ -20,7 +20,7 @@ else:
     import _signal as signal
     import _socket as socket
 
-_MARK = "PAWL_JOB"
+MARK = "PAWL_JOB"
 _KILL_ROUNDS = 20
 
 
@@ -68,7 +68,7 @@ class Supervisor:
             pid = os.posix_spawn(
                 argv[0],
                 argv,
-                {**environment, _MARK: mark},
+                {**environment, MARK: mark},
                 file_actions=[(os.POSIX_SPAWN_DUP2, output, target) for target in (1, 2)],
                 setsid=True,
                 setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
@@ -118,7 +118,7 @@ def kill(groups: set[int], mark: str) -> None:
     """Kills the groups, then those processes that left them but still carry the mark."""
     for group in groups:
         send(-group, signal.SIGKILL)
-    entry = f"{_MARK}={mark}".encode()
+    entry = f"{MARK}={mark}".encode()
     for _ in range(_KILL_ROUNDS):
         pids = os.listdir("/proc") if os.path.isdir("/proc") else []
         marked = [int(pid) for pid in pids if pid.isdigit() and entry in environment_of(pid)]

@@ -9,6 +9,9 @@ from pathlib import Path
 from pawl.core.project import CONFIG_NAME, Repository, absolute, find_repository, user_config_folder
 from pawl.sandbox.git import read_config
 
+#: The project's MCP servers.
+SERVERS_NAME = ".mcp.json"
+
 # The home folder is out of reach anyway. These stay so even if the project or a setting opens it.
 _CREDENTIALS = [
     ".aws",
@@ -45,9 +48,14 @@ class Territory:
     hidden: tuple[Path, ...]
     #: The variables that let a command commit without the user's git config.
     git_identity: dict[str, str]
+    #: The real folders of the user's skills. They lie outside the project, and can be read.
+    skills: tuple[Path, ...] = ()
 
     def is_output(self, real: str) -> bool:
         return _key(real).startswith(_key(self.output))
+
+    def skill_holding(self, real: str) -> Path | None:
+        return next((folder for folder in self.skills if Path(real).is_relative_to(folder)), None)
 
     def is_hidden(self, real: str) -> bool:
         return _key(real).startswith(self._hidden_keys) and not self.is_output(real)
@@ -62,10 +70,17 @@ class Territory:
 
 
 def survey(
-    project: Path, store: Path, output: Path, unseen: Sequence[Path] = (), *, heed_git: bool = True
+    project: Path,
+    store: Path,
+    output: Path,
+    unseen: Sequence[Path] = (),
+    *,
+    heed_git: bool = True,
+    skills: Sequence[Path] = (),
 ) -> Territory:
     repository = find_repository(project) if heed_git else None
-    guarded = [project / CONFIG_NAME, absolute(project / CONFIG_NAME)]
+    guarded = [project / CONFIG_NAME, project / SERVERS_NAME]
+    guarded += [absolute(path) for path in guarded]
     identity = {}
     if repository:
         guarded += _git_controls(repository)
@@ -93,6 +108,7 @@ def survey(
         tuple(path for path in dict.fromkeys(guarded) if not project.is_relative_to(path)),
         tuple(path for path in hidden if not project.is_relative_to(path)),
         identity,
+        tuple(path for path in map(absolute, skills) if not path.is_relative_to(project)),
     )
 
 

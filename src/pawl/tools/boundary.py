@@ -5,14 +5,18 @@ path is first resolved and judged, and then opened a part at a time, following n
 """
 
 import fcntl
+import io
 import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import BinaryIO
 
 from pawl.core.errors import ToolError
-from pawl.sandbox.territory import Territory
+from pawl.core.secrets import Secrets
+from pawl.formats.text import split_mark
+from pawl.sandbox.territory import SERVERS_NAME, Territory
 
 MAX_EDIT_BYTES = 20_000_000
 
@@ -20,8 +24,10 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Boundary:
-    def __init__(self, territory: Territory) -> None:
+    def __init__(self, territory: Territory, secrets: Secrets) -> None:
         self.territory = territory
+        self._secrets = secrets
+        self._servers = os.path.realpath(territory.project / SERVERS_NAME)
 
     def resolve(self, path: str, *, writing: bool = False) -> str:
         """The real path, if the run may use it."""
@@ -32,10 +38,12 @@ class Boundary:
         if territory.is_output(real):
             if writing:
                 raise ToolError(f"{path} is read-only: it is a command's saved output.")
-        elif not f"{real}/".startswith(os.path.join(territory.project, "")):
+        elif not (self._in_project(real) or territory.skill_holding(real)):
             raise ToolError(f"{path} is outside the workspace, {territory.project}.")
         elif territory.is_hidden(real):
             raise ToolError(f"{path} is out of this run's reach.")
+        elif writing and not self._in_project(real):
+            raise ToolError(f"{path} is read-only: it is part of one of the user's skills.")
         elif writing and territory.is_guarded(real):
             raise ToolError(f"{path} is read-only: it configures git or pawl.")
         return real
@@ -46,7 +54,7 @@ class Boundary:
         with _explained(path), self._parent(real) as folder:
             file = _open_file(os.path.basename(real), folder, path)
         with file:
-            yield file
+            yield self._masked(file) if real == self._servers else file
 
     def update(self, path: str, change: Callable[[bytes | None], bytes], *, create: bool) -> None:
         """Replaces a file, at one stroke, by what `change` makes of its content."""
@@ -69,9 +77,26 @@ class Boundary:
                     raise
             _publish(change(content), name, folder, before)
 
+    def _in_project(self, real: str) -> bool:
+        return f"{real}/".startswith(os.path.join(self.territory.project, ""))
+
+    def _masked(self, file: BinaryIO) -> BinaryIO:
+        """Servers' keys may stand in this file, and the store keeps a copy of what is read here."""
+        data = file.read(MAX_EDIT_BYTES)
+        text = data.decode(split_mark(data)[1], "replace")
+        masked = self._secrets.mask(text)
+        return io.BytesIO(data if masked == text else masked.encode())
+
+    def _top(self, real: str) -> Path:
+        territory = self.territory
+        if territory.is_output(real):
+            return territory.output
+        skill = None if self._in_project(real) else territory.skill_holding(real)
+        return skill or territory.project
+
     @contextmanager
     def _parent(self, real: str, *, create: bool = False) -> Iterator[int]:
-        top = self.territory.output if self.territory.is_output(real) else self.territory.project
+        top = self._top(real)
         *parts, name = real[len(str(top)) :].lstrip("/").split("/")
         if not name:
             raise IsADirectoryError

@@ -31,6 +31,8 @@ class Access:
     writable: tuple[Path, ...] = ()
     #: Paths that stay out of sight, even within one that is readable.
     hidden: tuple[Path, ...] = ()
+    #: The folders of the user's skills, which commands and file tools can read.
+    skills: tuple[Path, ...] = ()
     #: Programs that are not on PATH, and must run all the same.
     programs: tuple[Path, ...] = ()
     #: Variables that commands get though they look like secrets.
@@ -56,8 +58,10 @@ class Workbench:
         output = folder / "output"
         output.mkdir(exist_ok=True)
         remove_tree(self._scratch)
-        self.territory = survey(project, store, output, access.hidden, heed_git=access.heed_git)
-        self.boundary = Boundary(self.territory)
+        self.territory = survey(
+            project, store, output, access.hidden, heed_git=access.heed_git, skills=access.skills
+        )
+        self.boundary = Boundary(self.territory, secrets)
         environment = self.territory.git_identity | secrets.child_environment(access.pass_env)
         if not access.inherits:
             environment = {name: environment[name] for name in _BASICS if name in environment}
@@ -85,7 +89,7 @@ class Workbench:
             self.territory,
             self._scratch,
             self._secrets,
-            readable=[*toolchain, *access.readable],
+            readable=[*toolchain, *access.readable, *access.skills],
             writable=access.writable,
             read_only=access.read_only,
             network=access.network,

@@ -2,42 +2,44 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pawl.agent.check import named_programs
-from pawl.agent.files import RunFiles
+from pawl.agent.compaction import Compactor
 from pawl.agent.folder import RunFolder
-from pawl.agent.history import History
+from pawl.agent.guidance import GuidedHistory
 from pawl.agent.journal import Journal
 from pawl.agent.log import RunLog
 from pawl.agent.run import Extras, Run
+from pawl.agent.skills import users_skill_folders
 from pawl.agent.spec import AgentSpec
 from pawl.agent.task import Task
 from pawl.config.rights import rights_for
 from pawl.config.routes import routes_for
+from pawl.config.servers import Servers, find_servers
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
 from pawl.core.context import RunContext
-from pawl.core.errors import ToolError
 from pawl.core.events import Emit, Event, RunFinished
-from pawl.core.messages import Json
-from pawl.core.project import Repository, find_repository
+from pawl.core.project import find_repository
 from pawl.core.secrets import Secrets
 from pawl.crew import delegate
 from pawl.crew.seats import Seat
 from pawl.db.database import Database
 from pawl.models.roles import MAIN, SUMMARY, Models
-from pawl.sandbox.listing import walk_files
 from pawl.tools.middleware import Approval, Approver
+from pawl.tools.servers.pool import Pool
 from pawl.tools.workbench import Workbench
+from pawl.workspace.children import Parent
+from pawl.workspace.conventions import Conventions, users_folder
+from pawl.workspace.keeping import keep_files
 
 if TYPE_CHECKING:
-    from pawl.crew.site import Site
     from pawl.telemetry.tracing import Tracing
 
 DEFAULT_LANES = 4
@@ -59,6 +61,8 @@ class Sitting:
     seat: Seat | None = None
     #: The folder of a new run whose id has been given out, already locked.
     prepared: RunFolder | None = None
+    #: Further values to mask. A child has no servers, but can come across their keys.
+    secrets: Sequence[str] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,17 @@ class Agents:
     tenant: str
     with_memory: Callable[[Extras, Settings], Extras]
     tracing: "Callable[[], Tracing | None]" = lambda: None
+    #: If not, no run gets MCP servers or the user's own skills.
+    configured: bool = True
+    _held: list[Pool] = field(default_factory=list, init=False)
+
+    @asynccontextmanager
+    async def holding_servers(self) -> AsyncIterator[None]:
+        """Within it, sittings on this event loop share their MCP servers, which end with it."""
+        async with AsyncExitStack() as stack:
+            self._held.append(pool := self._pool(stack))
+            stack.callback(self._held.remove, pool)
+            yield
 
     def traced(self, listener: Emit, parent: str | None = None) -> Emit:
         """The same listener, with OpenTelemetry beside it if that is on."""
@@ -85,22 +100,21 @@ class Agents:
     async def run_part(
         self, spec: AgentSpec, seat: Seat, listener: Emit, parent: Sitting | None = None
     ) -> RunFinished:
-        """A child has its parent's middleware and approver, but not its own tools."""
+        """A child has its parent's middleware and approver, but not its own tools or servers."""
         extras = Extras(only=spec.tools)
         if parent:
             own = parent.extras
             extras = replace(extras, middleware=own.middleware, approve=own.approve)
+            spec = replace(spec, users_skills=not parent.spec or parent.spec.users_skills)
             if parent.spec:
                 spec = replace(spec, hidden=parent.spec.hidden, credentials=parent.spec.credentials)
         settings, project = Settings.model_validate(spec.settings), Path(spec.folder)
         with ExitStack() as stack:
             runs = RunLog(self.database, self.tenant, project)
             resumed = stack.enter_context(runs.folder(spec.resume)) if spec.resume else None
-            return await self.sit(
-                Sitting(
-                    spec.instruction, settings, project, extras, listener, resumed, None, spec, seat
-                )
-            )
+            sitting = Sitting(spec.instruction, settings, project, extras, listener, resumed)
+            secrets = parent.secrets if parent else ()
+            return await self.sit(replace(sitting, spec=spec, seat=seat, secrets=secrets))
 
     async def sit(self, sitting: Sitting) -> RunFinished:
         settings, spec, resumed = sitting.settings, sitting.spec, sitting.resumed
@@ -116,12 +130,17 @@ class Agents:
         context = RunContext(self.tenant, rights.granted, rights.on_approval, budget)
         credentials = spec.credentials if spec else None
         lent = {name: os.environ.get(own, "") for name, own in (credentials or {}).items()}
-        secrets = Secrets(
-            [*lent.values(), *(one.key for chain in routes.values() for one in chain)]
-        )
+        # Servers are for a run that the user started: not for tenants, evals, lanes or children.
+        servers = find_servers(sitting.project) if self.configured and not spec else Servers()
+        masked = [*sitting.secrets, *servers.secrets]
+        keys = [one.key for chain in routes.values() for one in chain]
+        secrets = Secrets([*lent.values(), *keys, *masked])
         # A server's client cannot open a path of the host's by naming it in a check.
         programs = named_programs(settings.check) if credentials is None else ()
-        access = replace(rights.access, programs=programs)
+        skills = (
+            users_skill_folders() if self.configured and (not spec or spec.users_skills) else ()
+        )
+        access = replace(rights.access, programs=programs, skills=skills)
         extras = replace(sitting.extras, warnings=[*sitting.extras.warnings, *rights.warnings])
         if spec:
             hidden = tuple(map(Path, spec.hidden))
@@ -139,7 +158,8 @@ class Agents:
             stack.push_async_callback(models.close)
             folder = resumed or sitting.prepared or stack.enter_context(runs.folder())
             listener = self.traced(sitting.listener, spec.parent if spec else None)
-            journal = Journal(folder.run_id, runs, History(budget), secrets, listener)
+            history = GuidedHistory(budget)
+            journal = Journal(folder.run_id, runs, history, secrets, listener)
             journal.seq = runs.length(folder.run_id) if sitting.prepared else 0
             if not resumed:
                 stack.callback(_remove_if_never_begun, folder, journal)
@@ -157,19 +177,29 @@ class Agents:
                     extras, tools=[*tools, *extras.tools], warnings=[*extras.warnings, *warnings]
                 )
             if seat.depth < settings.max_depth and delegate.NAME not in taken:
-                site = partial(
-                    self._site,
-                    replace(sitting, seat=seat),
+                parent = Parent(
+                    settings,
+                    self.database.folder,
+                    find_repository(sitting.project),
                     journal,
                     bench,
                     secrets,
-                    find_repository(sitting.project),
+                    seat,
+                    None if extras.only is None else list(extras.only),
+                    partial(self.run_part, parent=replace(sitting, secrets=masked)),
                 )
-                tool = delegate.delegate_tool(partial(_hand_over, site))
+                tool = delegate.delegate_tool(parent.hand_over)
                 extras = replace(extras, tools=[tool, *extras.tools])
+            sizes = Compactor(journal, models, settings.context_limit, progress=str)
+            conventions = Conventions(settings, sizes)
+            conventions.read(bench, Path() if spec else users_folder(sitting.project))
+            if not spec:
+                names = [tool.name for tool in extras.tools]
+                await conventions.connect(self._pool(stack), servers, secrets, names)
+                extras = replace(extras, tools=[*extras.tools, *conventions.tools])
             outputs = bool(sitting.prepared or runs.files.location)
             keep = partial(
-                _keep_files, runs.files, folder.run_id, bench, settings.artifacts, outputs
+                keep_files, runs.files, folder.run_id, bench, settings.artifacts, outputs
             )
             extras = replace(extras, at_end=keep if outputs or settings.artifacts else None)
             run = Run(_task(sitting), context, journal, models, bench, folder.path, extras)
@@ -179,52 +209,16 @@ class Agents:
                 await run.resume(stored, new_check=new_check)
             else:
                 await run.begin(stored)
+            conventions.tell(journal, history)
             return await run.finish()
 
-    def _site(
-        self,
-        sitting: Sitting,
-        journal: Journal,
-        bench: Workbench,
-        secrets: Secrets,
-        repository: Repository | None,
-    ) -> "Site":
-        """What a run's children inherit. What it cannot change, they cannot change for it."""
-        from pawl.crew.site import Halt, Options, Site
-
-        if find_repository(sitting.project) != repository:
-            # Its config and its pointers would be the agent's, and pawl follows those unconfined.
-            raise ToolError("The git repository is not the one that this run began in.")
-        assert sitting.seat
-        project, only = sitting.project, sitting.extras.only
-        guarded = [path for path in bench.territory.guarded if path.is_relative_to(project)]
-        protect = (
-            *sitting.settings.protect,
-            *(f"/{path.relative_to(project)}" for path in guarded if ".git" not in path.parts),
-        )
-        return Site(
-            run_id=journal.run_id,
-            project=project,
-            store=self.database.folder,
-            records=bench.territory.output / "lanes",
-            source=None,
-            settings=sitting.settings.model_copy(update={"check": None, "protect": protect}),
-            options=Options(),
-            secrets=secrets,
-            access=bench.access,
-            budget=journal.history.budget,
-            seat=sitting.seat,
-            tools=None if only is None else list(only),
-            run_agent=partial(self.run_part, parent=sitting),
-            emit=journal.emit,
-            halt=Halt(),
-        )
-
-
-async def _hand_over(site: Callable[[], "Site"], children: list[delegate.Child]) -> list[Json]:
-    from pawl.crew.delegation import hand_over  # Most runs never need it.
-
-    return await hand_over(children, site())
+    def _pool(self, stack: AsyncExitStack) -> Pool:
+        """The one that is being held, or else a new one that ends with `stack`."""
+        loop = asyncio.get_running_loop()
+        if not (pool := next((held for held in self._held if held.loop is loop), None)):
+            pool = Pool()
+            stack.push_async_callback(pool.aclose)
+        return pool
 
 
 def _in_turn(approve: Approver, seat: Seat) -> Approver:
@@ -234,24 +228,6 @@ def _in_turn(approve: Approver, seat: Seat) -> Approver:
             return await answer if isinstance(answer, Awaitable) else answer
 
     return ask
-
-
-def _keep_files(
-    files: RunFiles, run_id: str, bench: Workbench, artifacts: Sequence[str], outputs: bool
-) -> None:
-    """They are read as the agent's tools would, so a link leads to no file of the host's."""
-    project, output = bench.territory.project, bench.territory.output
-    named = {f"output/{path.name}": str(path) for path in output.glob("*.txt") if outputs}
-    for artifact in artifacts:
-        within = (
-            walk_files(project / artifact, bench.territory)
-            if (project / artifact).is_dir()
-            else [""]
-        )
-        named |= {(name := os.path.normpath(f"{artifact}/{inner}")): name for inner in within}
-    for name, path in named.items():
-        with suppress(ToolError), bench.boundary.reading(path) as content:
-            files.keep(run_id, name, content)
 
 
 def _remove_if_never_begun(folder: RunFolder, journal: Journal) -> None:

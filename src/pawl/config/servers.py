@@ -1,0 +1,180 @@
+"""The MCP servers of the user's mcp.json and of a project's .mcp.json."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, urlsplit
+
+import pydantic
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from pawl.config.settings import Seconds
+from pawl.config.trust import trusts_servers
+from pawl.core.errors import UsageError
+from pawl.core.messages import Json
+from pawl.core.project import user_config_folder
+from pawl.core.secrets import Secrets, map_strings, mask_shapes
+from pawl.formats.text import read_text
+from pawl.formats.variables import expand
+from pawl.sandbox.territory import SERVERS_NAME
+from pawl.tools.servers.spec import ServerSpec
+
+_USERS_NAME = "mcp.json"
+_MAX_BYTES = 1_000_000
+#: Some clients count `timeout` in seconds and some in milliseconds. From here on it is the latter.
+_MILLISECONDS_FROM = 1000
+_SECRET_LABEL = re.compile(
+    r"key|token|secret|passw|passphrase|credential|cookie|signature|authorization"
+    r"|(?<![a-z])(?:auth|dsn|pass|pat|pwd)(?![a-z])",
+    re.IGNORECASE,
+)
+_RANDOM_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+=_]{24,}")
+_HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII), re.compile(r"[ -~\t]*")
+
+_Word = Annotated[
+    str, BeforeValidator(lambda one: json.dumps(one) if isinstance(one, int | float) else one)
+]
+
+
+class _Entry(pydantic.BaseModel, extra="ignore", defer_build=True):
+    type: str = ""
+    command: str = ""
+    args: list[_Word] = []
+    env: dict[str, _Word] = {}
+    cwd: str = "."
+    url: str = Field("", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
+    headers: dict[str, _Word] = {}
+    timeout: Seconds = 120
+    startup_timeout: Seconds = 30
+
+
+@dataclass(frozen=True)
+class Servers:
+    specs: list[ServerSpec] = field(default_factory=list)
+    #: The values in the files that must be masked.
+    secrets: list[str] = field(default_factory=list, repr=False)
+    faults: list[str] = field(default_factory=list)
+    #: The warning, if the project has servers that wait for `pawl trust`.
+    untrusted: str = ""
+
+
+def find_servers(project: Path) -> Servers:
+    """A project's server takes the place of the user's with the same name."""
+    entries: dict[str, tuple[Path, Any]] = {}
+    secrets: list[str] = []
+    specs, faults, untrusted = [], [], ""
+    for path in (user_config_folder() / _USERS_NAME, project / SERVERS_NAME):
+        try:
+            own = read_servers(path)
+        except UsageError as error:
+            faults.append(f"{error} Its servers are left out.")
+            continue
+        if not own or path.name == _USERS_NAME or trusts_servers(project, own):
+            entries |= {name: (path, entry) for name, entry in own.items()}
+            secrets += _secrets(own)
+        elif not all(map(_is_disabled, own.values())):
+            untrusted = (
+                f"Ignoring the MCP servers in {path}, which you have not trusted as it now "
+                "stands. Read it, then run `pawl trust`."
+            )
+    for name, (path, entry) in entries.items():
+        try:
+            if not _is_disabled(entry):
+                specs.append(_spec(name, entry, project))
+        except UsageError as error:
+            faults.append(f"{path}, server {name!r}: {error} The server is left out.")
+    secrets += _secrets({spec.name: vars(spec) for spec in specs})
+    return Servers(specs, secrets, faults, untrusted)
+
+
+def read_servers(path: Path) -> Json:
+    """The entries as they are written, by name."""
+    if not os.path.lexists(path):
+        return {}
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file.")
+    try:
+        document = json.loads(read_text(path, _MAX_BYTES).strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid JSON: {error}.") from error
+    entries = document.get("mcpServers") if isinstance(document, dict) else None
+    if document != {} and not isinstance(entries, dict):
+        raise UsageError(f'{path} must hold {{"mcpServers": {{"NAME": {{...}}}}}}.')
+    return entries or {}
+
+
+def masked(entries: Json) -> Json:
+    """The entries, fit to be shown. `${NAME}` stays, since it tells which secret goes where."""
+    shown: Json = map_strings(Secrets(_secrets(entries)).mask, entries)
+    return shown
+
+
+def _is_disabled(entry: object) -> bool:
+    return isinstance(entry, dict) and bool(entry.get("disabled") or entry.get("enabled") is False)
+
+
+def _spec(name: str, given: object, project: Path) -> ServerSpec:
+    if not isinstance(given, dict):
+        raise UsageError("It must be an object with a `command` or a `url`.")
+    try:
+        entry = _Entry.model_validate({key: one for key, one in given.items() if one is not None})
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        problem = fault["msg"].replace("Input should", "it must")
+        raise UsageError(f"`{fault['loc'][0]}` is not valid: {problem}.") from error
+    entry = _Entry.model_validate(map_strings(expand, entry.model_dump()))
+    kind = re.sub(r"streamable[-_]?", "", entry.type.lower())
+    kind = kind or ("stdio" if entry.command else "http")
+    cwd = os.path.join(project, os.path.expanduser(entry.cwd))
+    if kind not in ("stdio", "http", "sse"):
+        raise UsageError("`type` must be stdio, http or sse.")
+    if not (entry.command if kind == "stdio" else entry.url):
+        raise UsageError("It needs a `command` for stdio, or a `url` for http and sse.")
+    if kind != "stdio":
+        _check_address(entry)
+    elif not os.path.isdir(cwd):
+        raise UsageError("`cwd` is not a folder.")
+    return ServerSpec(
+        name,
+        "stdio" if kind == "stdio" else "sse" if kind == "sse" else "http",
+        entry.startup_timeout,
+        entry.timeout / 1000 if entry.timeout >= _MILLISECONDS_FROM else entry.timeout,
+        (os.path.expanduser(entry.command), *entry.args),
+        entry.env,
+        cwd,
+        entry.url,
+        {key: value.strip() for key, value in entry.headers.items()},
+    )
+
+
+def _check_address(entry: _Entry) -> None:
+    if not entry.url.lower().startswith(("http://", "https://")):
+        raise UsageError("`url` must begin with http:// or https://.")
+    for key, value in entry.headers.items():
+        if not (_HEADER_NAME.fullmatch(key) and _HEADER_VALUE.fullmatch(value.strip())):
+            raise UsageError(f"The header {key!r} must be one line of ASCII.")
+
+
+def _secrets(entries: Json) -> Iterator[str]:
+    for entry in entries.values():
+        for label, value in _labelled(entry) if isinstance(entry, dict) else ():
+            if not isinstance(value, str) or "${" in value:
+                continue
+            credential = re.sub(r"(?i)^(?:bearer|basic|token) +", "", value.strip())
+            shaped = mask_shapes(value) != value or _RANDOM_VALUE.fullmatch(credential)
+            if shaped or credential != value.strip() or _SECRET_LABEL.search(label):
+                yield credential
+
+
+def _labelled(entry: Json) -> Iterator[tuple[str, object]]:
+    for key in ("env", "headers"):
+        if isinstance(entry.get(key), dict):
+            yield from entry[key].items()
+    try:
+        yield from parse_qsl(urlsplit(str(entry.get("url"))).query)
+    except ValueError:
+        return

@@ -1,0 +1,36 @@
+"""How to reach an MCP server, and what it says of itself."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pawl.core.messages import Json
+
+
+@dataclass(frozen=True)
+class ServerSpec:
+    """Its variables are filled in, so it may hold secrets. It is never stored or shown."""
+
+    name: str
+    transport: Literal["stdio", "http", "sse"]
+    startup_timeout: float
+    timeout: float
+    command: tuple[str, ...] = field(repr=False)
+    env: dict[str, str] = field(repr=False)
+    cwd: str = field(repr=False)
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ListedTool:
+    name: str
+    description: str
+    parameters: Json
+    #: The server's own word. Nothing checks it.
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Listing:
+    tools: tuple[ListedTool, ...]
+    instructions: str

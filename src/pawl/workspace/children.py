@@ -1,0 +1,70 @@
+"""Wiring up the `delegate` tool: what a run's children inherit from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pawl.agent.journal import Journal
+from pawl.config.settings import Settings
+from pawl.core.errors import ToolError
+from pawl.core.messages import Json
+from pawl.core.project import Repository, find_repository
+from pawl.core.secrets import Secrets
+from pawl.crew.delegate import Child
+from pawl.crew.seats import RunAgent, Seat
+from pawl.tools.workbench import Workbench
+
+if TYPE_CHECKING:
+    from pawl.crew.site import Site
+
+
+@dataclass(frozen=True)
+class Parent:
+    settings: Settings
+    store: Path
+    #: The one that it began in.
+    repository: Repository | None
+    journal: Journal
+    bench: Workbench
+    secrets: Secrets
+    seat: Seat
+    #: The names of its tools, if it has not all.
+    tools: list[str] | None
+    run_agent: RunAgent
+
+    async def hand_over(self, children: list[Child]) -> list[Json]:
+        from pawl.crew.delegation import hand_over  # Most runs never need it.
+
+        return await hand_over(children, self._site())
+
+    def _site(self) -> "Site":
+        """What the parent cannot change, its children cannot change for it."""
+        from pawl.crew.site import Halt, Options, Site
+
+        territory = self.bench.territory
+        project = territory.project
+        if find_repository(project) != self.repository:
+            # Its config and its pointers would be the agent's, and pawl follows those unconfined.
+            raise ToolError("The git repository is not the one that this run began in.")
+        guarded = [path for path in territory.guarded if path.is_relative_to(project)]
+        protect = (
+            *self.settings.protect,
+            *(f"/{path.relative_to(project)}" for path in guarded if ".git" not in path.parts),
+        )
+        return Site(
+            run_id=self.journal.run_id,
+            project=project,
+            store=self.store,
+            records=territory.output / "lanes",
+            source=None,
+            settings=self.settings.model_copy(update={"check": None, "protect": protect}),
+            options=Options(),
+            secrets=self.secrets,
+            access=self.bench.access,
+            budget=self.journal.history.budget,
+            seat=self.seat,
+            tools=self.tools,
+            run_agent=self.run_agent,
+            emit=self.journal.emit,
+            halt=Halt(),
+        )
