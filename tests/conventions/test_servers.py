@@ -14,7 +14,6 @@ from pathlib import Path
 
 import pytest
 
-from pawl.db.tenants import PERMISSIONS
 from tests.support import processes
 from tests.support.processes import (
     PAWL,
@@ -128,17 +127,19 @@ def test_servers_that_cannot_start_become_warnings(agent, server, capfd):
         unset={"command": "${NO_SUCH_VARIABLE}"},
         shapeless={"command": "sh", "args": "-c"},
         empty={},
+        ftp={"url": "ftp://127.0.0.1"},
         closed={"url": f"http://127.0.0.1:{free_port()}/mcp"},
     )
     assert agent(done()).status == "completed"
     said = warnings(agent)
-    assert len(said.splitlines()) == 7
+    assert len(said.splitlines()) == 8
     assert "Cannot run no-such-program" in said
     assert r"\x1b[2JNo licence" in said
     assert "no answer in 0.3 s" in said
     assert "NO_SUCH_VARIABLE is not set" in said
     assert "`args` is not valid" in said
     assert "nothing answers" in said
+    assert "`url` must be an address" in said
     assert (is_running(sleep), capfd.readouterr().err) == (False, "")
 
 
@@ -261,7 +262,7 @@ def test_evals_and_tenants_get_neither_the_hosts_servers_nor_its_skills(
     server.otherwise = lambda said: Say("yes")
     report_of("eval", "run", suite(matching(files={"AGENTS.md": "Eval rule."})))
     assert "Eval rule." in server.sent()
-    with serving() as url, client(url, token_of(workspace, "acme", PERMISSIONS)) as http:
+    with serving() as url, client(url, token_of(workspace, "acme")) as http:
         asked = {"instruction": "Go.", "files": {"AGENTS.md": "Tenant rule."}}
         events_of(http, http.post("/v1/runs", json=asked).json()["run_id"])
     assert "Tenant rule." in server.sent()

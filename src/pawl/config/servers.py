@@ -109,7 +109,12 @@ def read_servers(path: Path) -> Json:
 
 def masked(entries: Json) -> Json:
     """The entries, fit to be shown. `${NAME}` stays, since it tells which secret goes where."""
-    shown: Json = map_strings(Secrets(_secrets(entries)).mask, entries)
+    shown: Json = map_strings(Secrets().mask, entries)
+    mask = Secrets(_secrets(entries)).mask
+    # Only where they stand, or a file could hide its command by calling that a secret.
+    for entry in shown.values():
+        for key in entry.keys() & {"env", "headers", "url"} if isinstance(entry, dict) else ():
+            entry[key] = map_strings(mask, entry[key])
     return shown
 
 
@@ -136,6 +141,8 @@ def _spec(name: str, given: object, project: Path) -> ServerSpec:
         raise UsageError("It needs a `command` for stdio, or a `url` for http and sse.")
     if kind != "stdio":
         _check_address(entry)
+    elif "\0" in "".join([entry.command, *entry.args, *entry.env, *entry.env.values()]):
+        raise UsageError("Its `command`, `args` or `env` holds a NUL character.")
     elif not os.path.isdir(cwd):
         raise UsageError("`cwd` is not a folder.")
     return ServerSpec(
@@ -152,8 +159,13 @@ def _spec(name: str, given: object, project: Path) -> ServerSpec:
 
 
 def _check_address(entry: _Entry) -> None:
-    if not entry.url.lower().startswith(("http://", "https://")):
-        raise UsageError("`url` must begin with http:// or https://.")
+    try:
+        address = urlsplit(entry.url)
+        usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise UsageError("`url` must be an address such as https://HOST/PATH.")
     for key, value in entry.headers.items():
         if not (_HEADER_NAME.fullmatch(key) and _HEADER_VALUE.fullmatch(value.strip())):
             raise UsageError(f"The header {key!r} must be one line of ASCII.")

@@ -89,6 +89,7 @@ class Connection:
 
     async def call(self, name: str, arguments: Json) -> str:
         assert self._client
+        self._status = 0
         calling = asyncio.create_task(self._client.call_tool(name, arguments))
         waits: list[asyncio.Task[Any]] = [calling, asyncio.create_task(self._over.wait())]
         try:
