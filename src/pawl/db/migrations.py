@@ -200,4 +200,30 @@ MIGRATIONS = [
         PRIMARY KEY (tenant, run_id, attempt, seq)
     );
     """,
+    # An item's `place` is the `seq` that its key first had. `encoded_at` is a tick.
+    """
+    CREATE TABLE memory_item_clocks (
+        tenant TEXT PRIMARY KEY,
+        tick   BIGINT NOT NULL
+    );
+    CREATE TABLE memory_items (
+        tenant     TEXT   NOT NULL,
+        namespace  TEXT   NOT NULL,
+        key        TEXT   NOT NULL,
+        seq        BIGINT NOT NULL,
+        place      BIGINT NOT NULL,
+        created_at REAL   NOT NULL,
+        updated_at REAL   NOT NULL,
+        encoder    TEXT   NOT NULL,
+        encoded_at BIGINT NOT NULL,
+        traits     BLOB   NOT NULL,
+        sizes      BLOB   NOT NULL,
+        terms      BLOB   NOT NULL,
+        vectors    BLOB   NOT NULL,
+        text       TEXT   NOT NULL,
+        value      TEXT   NOT NULL,
+        PRIMARY KEY (tenant, namespace, key)
+    );
+    CREATE UNIQUE INDEX memory_items_by_seq ON memory_items (tenant, seq);
+    """,
 ]

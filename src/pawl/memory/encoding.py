@@ -10,7 +10,7 @@ import numpy as np
 from pawl.encoders.files import EncoderError
 from pawl.encoders.text import Encoder
 from pawl.memory.passages import VERSION, passage_spans
-from pawl.memory.store import MemoryStore
+from pawl.memory.source import Source
 from pawl.memory.vectors import packed
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ def space_of(encoder: Encoder) -> str:
     return f"{encoder.identity}.{VERSION}"
 
 
-def encode(store: MemoryStore, encoder: Encoder, seqs: Sequence[int]) -> Iterator[int]:
+def encode(store: Source, encoder: Encoder, seqs: Sequence[int]) -> Iterator[int]:
     """Stores a batch at a time, and says after each how many it has dealt with."""
     for start in range(0, len(seqs), _BATCH):
         records = store.at(seqs[start : start + _BATCH]).values()

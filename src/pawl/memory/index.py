@@ -13,8 +13,8 @@ from pawl.memory.analysis import TRAITS, analyse, is_current
 from pawl.memory.columns import Column, ranges
 from pawl.memory.postings import Postings
 from pawl.memory.records import TURN, Transition
+from pawl.memory.source import Source
 from pawl.memory.speakers import Speakers
-from pawl.memory.store import MemoryStore
 from pawl.memory.vectors import Vectors
 
 NOBODY = -1
@@ -23,7 +23,7 @@ _MAX_YEARS = 12
 
 
 class Index:
-    def __init__(self, store: MemoryStore) -> None:
+    def __init__(self, store: Source) -> None:
         self._store = store
         self._tick = 0
         self.postings = Postings()

@@ -22,6 +22,7 @@ from pawl.memory.consulting import Consultant
 from pawl.memory.encoding import OnDemand, encode, space_of
 from pawl.memory.importing import read_entries
 from pawl.memory.importing.rows import turn_entry
+from pawl.memory.items import Items
 from pawl.memory.librarian.librarian import Librarian, as_decided
 from pawl.memory.librarian.rules import Decision, Neighbour
 from pawl.memory.question import type_of
@@ -39,7 +40,8 @@ from pawl.memory.records import (
 )
 from pawl.memory.redaction import redact
 from pawl.memory.rendering import SHORT_ID
-from pawl.memory.search import Ranking, Search
+from pawl.memory.search import QUESTION_CHARACTERS, Ranking, Search
+from pawl.memory.shelf import Shelf
 from pawl.memory.store import MemoryStore
 from pawl.memory.writer import MAX_CHARACTERS, Writer
 from pawl.models.blocking import Complete
@@ -47,7 +49,6 @@ from pawl.models.blocking import Complete
 #: Hears the stage, `storing` or `encoding`, how many are done, and how many there are.
 Progress = Callable[[str, int, int], None]
 
-_QUESTION_CHARACTERS = 4000
 _NEIGHBOURS = 6
 
 # A process keeps one copy of a model, however many stores and tenants it serves.
@@ -77,7 +78,10 @@ class Memory:
         wanted = policy.encoder != NO_ENCODER
         self._encoder = OnDemand(partial(_load_encoder, policy.encoder)) if wanted else None
         reranker = OnDemand(partial(_load_reranker, policy.reranker))
-        self._search = Search(store, self._encoder, reranker, self._consultant)
+        self._search_of = partial(
+            Search, encoder=self._encoder, reranker=reranker, consultant=self._consultant
+        )
+        self._search = self._search_of(store)
         self._librarian = Librarian(store, self._neighbours, complete)
 
     @property
@@ -89,6 +93,10 @@ class Memory:
         view = copy(self)
         view._policy = policy
         return view
+
+    def items_on(self, shelf: Shelf) -> Items:
+        """They are ranked with this memory's models and policy."""
+        return Items(shelf, self._search_of, self._arm_for, self._encoder, self._secrets)
 
     def remember(
         self, text: str, kind: str | None = None, *, replaces: str | None = None
@@ -160,10 +168,8 @@ class Memory:
         for name, value, kind in (("arm", arm, Arm), ("operator", operator, Operator)):
             if value is not None and value not in get_args(kind):
                 raise UsageError(f"There is no {name} {value!r}. Use {', '.join(get_args(kind))}.")
-        question = clip(redact(text, self._secrets), _QUESTION_CHARACTERS)
-        if not arm:
-            policy = self.policy
-            arm = policy.routes.get(operator or type_of(question), policy.arm)
+        question = clip(redact(text, self._secrets), QUESTION_CHARACTERS)
+        arm = arm or self._arm_for(question, operator)
         return self._search.rank(question, many, arm, operator, archived=archived)
 
     def get(self, memory_id: str) -> Record:
@@ -230,6 +236,10 @@ class Memory:
             "max_memories": self.policy.max_memories,
         }
 
+    def _arm_for(self, question: str, operator: Operator | None = None) -> Arm:
+        policy = self.policy
+        return policy.routes.get(operator or type_of(question), policy.arm)
+
     def _add(self, entries: Sequence[Entry], progress: Progress | None) -> Ingested:
         outcome, before = Ingested(), self._store.clock()
         for done in self._writer.add(entries, outcome):
@@ -254,7 +264,7 @@ class Memory:
 
     def _neighbours(self, note: Record) -> list[Neighbour]:
         """The current notes that are most like this one, and were said before it."""
-        text = clip(note.text, _QUESTION_CHARACTERS)
+        text = clip(note.text, QUESTION_CHARACTERS)
         hits = self._search.rank(text, _NEIGHBOURS * 3, "hybrid", "lookup", turns=False).hits
         found, now = self._store.at([hit.seq for hit in hits]), (note.last_said or 0, note.seq)
         near = [found[hit.seq] for hit in hits if hit.seq in found and hit.state == "active"]

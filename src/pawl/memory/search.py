@@ -23,11 +23,12 @@ from pawl.memory.ranker import NOTE_SPREAD, fitted_heads, logits, presence
 from pawl.memory.records import Hit, Record
 from pawl.memory.rivals import newest_first
 from pawl.memory.signals import Candidates, gather
-from pawl.memory.store import MemoryStore
+from pawl.memory.source import Source
 
 #: A score is the ranker's odds, relative to the best, to the power of one over this.
 TEMPERATURE = 2.5
 DEMOTION = 0.4
+QUESTION_CHARACTERS = 4000
 
 _RERANKED = 30
 #: On the first four LoCoMo haystacks, 0.1 to 0.3 do about equally well.
@@ -54,7 +55,7 @@ class Ranking:
 class Search:
     def __init__(
         self,
-        store: MemoryStore,
+        store: Source,
         encoder: OnDemand[Encoder] | None,
         reranker: OnDemand[CrossEncoder],
         consultant: Consultant,
@@ -75,7 +76,10 @@ class Search:
         *,
         archived: bool = False,
         turns: bool = True,
+        only: Sequence[int] | None = None,
+        settle: bool = True,
     ) -> Ranking:
+        """`only` are the only seqs that may be found. Without `settle`, scores alone count."""
         started = time.perf_counter()
         warnings: list[str] = []
         encoder = self._usable_encoder(warnings) if arm != "keyword" else None
@@ -87,6 +91,8 @@ class Search:
             probe = _probe(encoder, question, index, warnings)
             encoding = time.perf_counter() - encoding
             allowed = _allowed(index, question, archived) & (turns | index.is_note.values)
+            if only is not None:
+                allowed &= np.isin(index.seq.values, only)
             found = gather(index, question, probe, allowed, many)
             if found:
                 seqs, is_note = index.seq.values[found.rows], index.is_note.values[found.rows]
@@ -97,6 +103,7 @@ class Search:
         )
         if found:
             self._score(ranking, found, seqs, is_note, arm, many)
+        if found and settle:
             self._settle(ranking, arm, many)
         ranking.stages["ranking"] = {
             "arm": arm,

@@ -21,6 +21,7 @@ from pawl.memory.tools import background, memory_tools
 from pawl.models.blocking import BlockingModels
 
 if TYPE_CHECKING:
+    from pawl.memory.items import Items
     from pawl.memory.memory import Memory
 
 
@@ -48,6 +49,12 @@ class Memories:
             return replace(settings().memory.policy(), librarian=self.mode())
 
         return self._shared(settings()).under(policy)
+
+    def items(self, memory: "Memory") -> "Items":
+        from pawl.memory.shelf import Shelf
+
+        database, _, tenant = self._place
+        return memory.items_on(Shelf(database, tenant))
 
     def mode(self) -> Mode:
         mode: Mode = self._guard(LIBRARIAN).config.get("mode", "off")

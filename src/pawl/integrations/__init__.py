@@ -1,0 +1,1 @@
+"""Thin layers that fit pawl to other frameworks. Each needs its extra, and none loads unasked."""
