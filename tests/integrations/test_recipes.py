@@ -1,5 +1,6 @@
 """The manual's worker commands, each in a real crew, with a stand-in for the CLI."""
 
+import asyncio
 import json
 import os
 import re
@@ -11,10 +12,12 @@ from pathlib import Path
 import pytest
 
 from pawl.crew.contract import Contract
+from pawl.crew.reading import read_graph
+from pawl.crew.site import Options
 from pawl.plan.planner import make_plan
 from pawl.plan.request import Request
 from tests.support.crews import Result
-from tests.support.processes import PAWL, commit_all, git, json_lines, write_files
+from tests.support.processes import commit_all, git, write_files
 
 HERE = Path(__file__).parent
 MANUAL = (HERE.parents[1] / "docs" / "integrations.md").read_text()
@@ -24,13 +27,12 @@ OBJECTIVE = "Keep 'this', \"that\", $HOME, `false`, $(false), \\n, * and 日本\
 
 
 @pytest.fixture
-def follow(tmp_path, monkeypatch):
-    """Types a recipe into a shell."""
+def follow(workspace, tmp_path, monkeypatch):
+    """Has a shell take a recipe apart, and runs that crew in this process, which is quicker."""
     programs = tmp_path / "bin"
     stand_in = [sys.executable, "-S", str(HERE / "stand_in.py")]
-    commands = {name: [*stand_in, name] for name in PROGRAMS}
-    for name, words in (commands | {"pawl": PAWL}).items():
-        write_files({name: f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'}, programs)
+    for name in PROGRAMS:
+        write_files({name: f'#!/bin/sh\nexec {shlex.join(stand_in)} {name} "$@"\n'}, programs)
         (programs / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("HEARD", str(tmp_path))
@@ -40,8 +42,13 @@ def follow(tmp_path, monkeypatch):
     commit_all()
 
     def run(name):
-        done = subprocess.run(f"{RECIPES[name]} --json", shell=True, capture_output=True, text=True)
-        return Result(done.returncode, json_lines(done.stdout), done.stderr)
+        typed = 'pawl() { printf "%s\\0" "$@"; }\n' + RECIPES[name]
+        *words, command = subprocess.check_output(["sh", "-c", typed], text=True).split("\0")[:-1]
+        assert words == ["crew", "run", "plan.json", "--worker-command"]
+        file, events = Path("plan.json"), []
+        graph, options = read_graph(file, {}), Options(worker_command=command)
+        asyncio.run(workspace.crews.run(graph, options, {}, events.append, file))
+        return Result(0, [event.to_dict() for event in events], "")
 
     return run
 
@@ -76,4 +83,4 @@ def test_a_recipe_delivers_the_contract_and_brings_back_the_results(follow, tmp_
 def test_a_review_that_reached_no_model_does_not_pass_under_aider(follow, monkeypatch):
     monkeypatch.setenv("UNREACHABLE", "reviewer")
     result = follow("Aider")
-    assert (result.code, by_role(result)["reviewer"]["stop_reason"]) == (1, "blocked")
+    assert (result["status"], by_role(result)["reviewer"]["stop_reason"]) == ("failed", "blocked")

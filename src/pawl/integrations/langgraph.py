@@ -30,7 +30,7 @@ try:
         get_text_at_path,
     )
 except ModuleNotFoundError as error:
-    raise ImportError("PawlStore needs an extra: pip install 'pawl-agent[langgraph]'") from error
+    raise ImportError("PawlStore needs LangGraph: pip install langgraph") from error
 
 __all__ = ["PawlStore"]
 
