@@ -20,7 +20,8 @@ from pawl.sandbox.listing import ignored_paths, list_files, walk_files
 from pawl.tools.boundary import Boundary
 
 MAX_FILES = 100_000
-MAX_FILE_BYTES = 1_000_000
+#: The largest file that a diff shows, and the largest that can be brought back.
+MAX_FILE_BYTES, MAX_KEPT_BYTES = 1_000_000, 20_000_000
 _MAX_PACK_BYTES = 64_000_000
 
 
@@ -106,9 +107,11 @@ class Baseline:
         blobs = clean_blobs(self._project)
         try:
             with self._pack.open("ab") as pack:
-                for name in sorted(names):
+                stamps = {name: self._stamp(name) for name in sorted(names)}
+                # Large files come last, so that they take no room from the small ones.
+                for name in sorted(stamps, key=lambda name: _is_large(stamps[name])):
                     self._files.pop(name, None)
-                    if stamp := self._stamp(name):
+                    if stamp := stamps[name]:
                         blob = blobs.get((name, stamp.size, stamp.modified, stamp.changed))
                         self._files[name] = stamp, blob or self._copy(name, stamp, pack)
             saved = {"whole": self.whole, "artifacts": self._artifacts, "files": self._files}
@@ -129,7 +132,7 @@ class Baseline:
         names = {*self._files, *filterfalse(self._was_ignored, listed), *self.protected_files()}
         changes = []
         for name in sorted(names):
-            before = self._files[name][0] if name in self._files else None
+            before = self.old_stamp(name)
             if (after := self._stamp(name)) != before:
                 changes.append(Change(name, before, after, self._is_protected(name)))
         return [change for change in changes if not self._only_touched(change)]
@@ -141,10 +144,13 @@ class Baseline:
         written = any(tuple(write) not in known for write in self._writes(path))
         return None if written else "was not written during this run"
 
-    def old_content(self, name: str) -> bytes | None:
-        """None if it was not kept."""
+    def old_stamp(self, name: str) -> Stamp | None:
+        return self._files[name][0] if name in self._files else None
+
+    def old_content(self, name: str, *, whole: bool = False) -> bytes | None:
+        """None if it was not kept. Without `whole`, also if it is too large for a diff."""
         stamp, source = self._files[name]
-        if source is None or stamp.size > MAX_FILE_BYTES:
+        if source is None or stamp.size > (MAX_KEPT_BYTES if whole else MAX_FILE_BYTES):
             return None
         if not isinstance(source, str):
             with self._pack.open("rb") as pack:
@@ -154,13 +160,14 @@ class Baseline:
         guesses = [] if blob is None else [blob, blob.replace(b"\n", b"\r\n")]
         return next((guess for guess in guesses if len(guess) == stamp.size), None)
 
-    def content(self, name: str, stamp: Stamp) -> bytes | None:
+    def content(self, name: str, stamp: Stamp, *, whole: bool = False) -> bytes | None:
         """What a file holds now, or where a link points. None if it is too large or unreadable."""
         try:
             if stat.S_ISLNK(stamp.mode):
                 return os.fsencode(os.readlink(self._project / name))
             with self._boundary.reading(f"./{name}") as file:
-                return file.read() if stamp.size <= MAX_FILE_BYTES else None
+                most = MAX_KEPT_BYTES if whole else MAX_FILE_BYTES
+                return file.read() if stamp.size <= most else None
         except (OSError, ToolError):
             return None
 
@@ -182,8 +189,9 @@ class Baseline:
 
     def _copy(self, name: str, stamp: Stamp, pack: BinaryIO) -> Source:
         offset = pack.tell()
-        content = self.content(name, stamp) if offset < _MAX_PACK_BYTES else None
-        return None if content is None else (offset, pack.write(zlib.compress(content, 1)))
+        content = self.content(name, stamp, whole=True) if offset < _MAX_PACK_BYTES else None
+        level = 0 if _is_large(stamp) else 1  # Compressing those would hold up every start.
+        return None if content is None else (offset, pack.write(zlib.compress(content, level)))
 
     def _only_touched(self, change: Change) -> bool:
         before, after = change.before, change.after
@@ -199,3 +207,7 @@ class Baseline:
         below = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
         found = [file.stat() for file in islice((top, *below), MAX_FILES) if os.path.isfile(file)]
         return [[file.st_ino, file.st_size, file.st_mtime_ns] for file in found]
+
+
+def _is_large(stamp: Stamp | None) -> bool:
+    return stamp is not None and stamp.size > MAX_FILE_BYTES

@@ -80,6 +80,13 @@ class Compactor:
                 f"Use a model with a larger context. {error}",
             )
 
+    async def squeeze(self) -> None:
+        """Summarises all that is not pinned, because the user asks for it."""
+        messages = self._history.messages
+        if freed := sum(message.tokens for message in messages if not is_pinned(message)):
+            length = min(self.room(), max(freed * BYTES_PER_TOKEN // 2, _MIN_ROOM))
+            await self._summarise(len(messages), length)
+
     def _request(self) -> Request:
         history = self._history
         return Request(history.system, history.messages, self.tools, history.tokens)

@@ -49,9 +49,12 @@ class Completion:
 
     async def accepts(self, move: Move, results: Sequence[Result]) -> bool:
         self.answer = move.answer.strip() or self.answer
+        if self._task.conversation and not await self._changes():
+            return True  # It was only talk, so there is nothing to check.
         answered = self._journal.history.answered
         asked = _CONFIRM in answered and INSTRUCTION not in answered
         confirming = asked and not any(result.is_error for result in results)
+        confirming |= self._task.conversation
         if confirming and not results and await self._changes() == self._verified:
             return True
         again = _REJECTION in answered and not results

@@ -1,11 +1,13 @@
 """A run from its beginning, or from where it stopped, to its last event."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from pawl.agent.attachments import ATTACHMENT, attached
 from pawl.agent.baseline import MAX_FILES, Baseline
 from pawl.agent.briefing import briefing, conduct, requirements
 from pawl.agent.check import ensure_startable
@@ -15,13 +17,16 @@ from pawl.agent.diff import changed_tests, patch
 from pawl.agent.history import INSTRUCTION
 from pawl.agent.journal import Journal
 from pawl.agent.loop import Loop
+from pawl.agent.snapshots import Snapshots
 from pawl.agent.strategies import make_strategy
+from pawl.agent.strategies.base import CONVERSING
 from pawl.agent.task import Task
 from pawl.core import events
 from pawl.core.context import Permission, RunContext
 from pawl.core.errors import StoreError, UsageError
 from pawl.core.messages import Json, Reply
 from pawl.core.status import Status, Stop
+from pawl.core.text import one_line
 from pawl.core.threads import in_thread
 from pawl.models.roles import MAIN, Models
 from pawl.tools.approval import decline
@@ -37,6 +42,7 @@ _UNKNOWN = (
 _NOT_RUN = "The run was interrupted before this call, so it did not run."
 _WHOLE = (MAIN, "complete")
 _DONE = Stop("task_complete", "", Status.COMPLETED)
+_COMPACTED = Stop("compacted", "", Status.COMPLETED)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,12 @@ class Extras:
     only: Collection[str] | None = None
     #: Called on a thread when the work is over, and before the last event.
     at_end: Callable[[], None] | None = None
+    #: Text that comes with the instruction, by name.
+    attachments: Mapping[str, str] = field(default_factory=dict)
+    #: Whether to keep what `undo` needs.
+    undoable: bool = False
+    #: The sitting only summarises the context.
+    compacting: bool = False
 
 
 class Run:
@@ -69,10 +81,10 @@ class Run:
         self._task = task
         self._journal = journal
         self._bench = bench
-        self._background = extras.background
-        self._at_end = extras.at_end
+        self._extras = extras
         self._warnings = list(extras.warnings)
         self._baseline = Baseline(folder, bench.boundary, task.protect)
+        self._snapshots = Snapshots(folder, bench.territory.project) if extras.undoable else None
         strategy = make_strategy(task.strategy)
         if strategy.needs_shell and not context.allows(Permission.EXECUTE):
             raise UsageError(
@@ -92,8 +104,12 @@ class Run:
 
     async def begin(self, settings: Json) -> None:
         task, strategy, baseline = self._task, self._loop.strategy, self._baseline
+        if task.conversation:
+            task = replace(task, prompt=task.prompt or CONVERSING)
         await ensure_startable(task, self._bench.shell)
         await in_thread(partial(baseline.take, task.artifacts))
+        if self._snapshots:
+            self._snapshots.open(baseline, fresh=True)
         if not baseline.whole:
             self._warnings.append(
                 f"The project has over {MAX_FILES:,} files, so only protected ones are watched."
@@ -103,8 +119,8 @@ class Run:
             self._warnings.append(f"--protect {pattern} matches no file in {project}.")
         room = self._loop.compactor.room()
         parts = [briefing(task, self._bench, room, explore=strategy.explores)]
-        if self._background:
-            parts.append(await in_thread(partial(self._background, task.instruction, room // 2)))
+        if background := self._extras.background:
+            parts.append(await in_thread(partial(background, task.instruction, room // 2)))
         self._journal.emit(
             events.RunStarted(
                 instruction=task.instruction,
@@ -115,6 +131,7 @@ class Run:
                 **self._setup(settings),
             )
         )
+        self._attach()
 
     async def resume(self, settings: Json, *, new_check: bool) -> None:
         journal, strategy = self._journal, self._loop.strategy
@@ -130,14 +147,19 @@ class Run:
             await ensure_startable(self._task, self._bench.shell)
         journal.replay(follow)
         self._loop.models.skip(journal.history.replies)
+        undone = self._snapshots.untold if self._snapshots else []
         await in_thread(partial(self._restore_baseline, last))
         journal.emit(events.RunResumed(**self._setup(settings)))
         self._close_calls()
+        if undone:
+            names = one_line(", ".join(undone), 2000)
+            journal.say("undone", f"The user has taken back your changes to: {names}")
         if self._task.instruction:
             journal.say(INSTRUCTION, self._task.instruction)
+        self._attach()
         if new_check:
             journal.say(INSTRUCTION, "\n".join(requirements(self._task)))
-        if isinstance(journal.history.messages[-1], Reply):
+        if isinstance(journal.history.messages[-1], Reply) and not self._extras.compacting:
             text = "The run was interrupted, and nothing came of your last reply. Go on."
             journal.say("resumed", f"{text} {strategy.progress()}".strip())
 
@@ -161,7 +183,11 @@ class Run:
         seconds = self._journal.history.budget.max_seconds
         try:
             async with asyncio.timeout(seconds) as clock:
-                await self._loop.work()
+                if self._extras.compacting:
+                    await self._loop.compactor.squeeze()
+                    return _COMPACTED
+                with self._snapshots.beating() if self._snapshots else nullcontext():
+                    await self._loop.work()
         except Stop as stop:
             return stop
         except TimeoutError:
@@ -178,8 +204,8 @@ class Run:
         self._bench.close()  # No job in the background may change a file after the diff.
         self._close_calls()
         try:
-            if self._at_end:
-                await in_thread(self._at_end)
+            if self._extras.at_end:
+                await in_thread(self._extras.at_end)
         except StoreError as error:
             self._journal.emit(events.Warned(message=f"The run's files were not kept. {error}"))
         return self._journal.record(await in_thread(partial(self._outcome, ending)))
@@ -187,6 +213,8 @@ class Run:
     def _outcome(self, ending: Stop) -> events.RunFinished:
         self._baseline.pause()
         changes = self._baseline.changes()
+        if self._snapshots:
+            self._snapshots.seal(self._baseline, [change.path for change in changes])
         completion, budget = self._loop.completion, self._journal.history.budget
         if ending is _DONE:
             ending = protection_breach(changes) or ending
@@ -206,6 +234,11 @@ class Run:
             return replace(outcome, detail=f"{ending.detail} {unmet.detail}")
         return outcome
 
+    def _attach(self) -> None:
+        window, output = self._loop.compactor.limit(), self._bench.territory.output
+        for text in attached(self._extras.attachments, window, output):
+            self._journal.say(ATTACHMENT, text)
+
     def _close_calls(self) -> None:
         for call_id, call in list(self._journal.history.open_calls.items()):
             output = _UNKNOWN if call.started else _NOT_RUN
@@ -215,9 +248,17 @@ class Run:
 
     def _restore_baseline(self, last: events.Event | None) -> None:
         self._baseline.load()
+        if self._snapshots and last:
+            self._snapshots.seal_killed(self._baseline, last.time)
+        # Each turn of a conversation has a diff of its own.
+        fresh = self._task.conversation and bool(self._task.instruction or self._extras.compacting)
+        if fresh:
+            self._baseline.adopt_changes(())
         # What changed while the run stood still is the user's work. After a kill nobody can tell.
-        if isinstance(last, events.RunFinished):
+        elif isinstance(last, events.RunFinished):
             self._baseline.adopt_changes(last.changed_files)
+        if self._snapshots:
+            self._snapshots.open(self._baseline, fresh=fresh)
 
     def _setup(self, settings: Json) -> Json:
         return {

@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from pawl.cli import (
+    chat,
+    configure,
     crew,
     demo,
     doctor,
@@ -25,13 +27,18 @@ from pawl.cli import (
     tenants,
     trust,
     tune,
+    undo,
 )
 from pawl.cli.options import SeveralValues
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
 
-app = group("An agent runtime that survives ordinary mishaps and does not claim a false success.")
+app = group(
+    "An agent runtime that survives ordinary mishaps and does not claim a false success.", top=True
+)
+app.command()(chat.chat)
 app.command()(run.run)
+app.command()(undo.undo)
 app.add_typer(runs.app, name="runs")
 app.command()(memory.remember)
 app.command()(memory.recall)
@@ -53,6 +60,8 @@ app.add_typer(tenants.app, name="tenant")
 app.add_typer(team.store, name="store")
 app.command()(demo.demo)
 app.command()(doctor.doctor)
+app.command()(configure.init)
+app.command()(configure.config)
 app.command()(trust.trust)
 
 
@@ -75,7 +84,10 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    _start(app, "pawl", arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    if not words and "_PAWL_COMPLETE" not in os.environ:
+        words = ["chat" if os.isatty(0) and os.isatty(1) else "--help"]
+    _start(app, "pawl", words)
 
 
 def worker_pattern() -> None:

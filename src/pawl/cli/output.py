@@ -13,31 +13,41 @@ from pawl.core.secrets import Secrets
 from pawl.core.text import printable
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "d": "bold"}
 
 
-def group(description: str) -> typer.Typer:
+def group(description: str, *, top: bool = False) -> typer.Typer:
     """A group of commands, with plain help and no traceback that shows local variables."""
     return typer.Typer(
         help=description,
-        no_args_is_help=True,
-        add_completion=False,
+        no_args_is_help=not top,
+        add_completion=top,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
 
 
+def is_styled(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 def write(text: str, style: str | None = None, stream: TextIO | None = None) -> None:
     """Writes text of any origin, with its escape sequences made harmless."""
     stream = stream or sys.stdout
     text = printable(text)
-    if style and stream.isatty() and not os.environ.get("NO_COLOR"):
+    if style and is_styled(stream):
         text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
     _send(text, stream)
 
 
 def line(text: str = "", style: str | None = None) -> None:
     write(f"{text}\n", style)
+
+
+def show_diff(lines: Iterable[str]) -> None:
+    for text in lines:
+        line(text, _DIFF_STYLES.get(text[:1]))
 
 
 def complain(text: str, style: str | None = None) -> None:

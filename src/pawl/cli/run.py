@@ -17,14 +17,24 @@ def run(
     resume: Annotated[
         str | None, Option(metavar="RUN_ID|last", help="Go on with a run, and with TEXT if given.")
     ] = None,
+    stdin: Annotated[
+        bool | None, Option("--stdin/--no-stdin", help="Wait for piped input, or ignore it.")
+    ] = None,
     as_json: AsJson = False,
     place: Place,
 ) -> None:
-    """Run the agent on a task."""
+    """Run the agent on a task. Piped input is its context, or with no TEXT the task."""
     if text is not None and instruction is not None:
         raise UsageError("Give the task once: as TEXT or with --instruction.")
+    from pawl.cli.piped import read_piped
     from pawl.cli.watch import watch
+
+    task, piped = text or instruction, read_piped(stdin)
+    if piped and (task or "-") == "-":
+        task, piped = piped, ""
 
     with place.open() as workspace:
         settings = agent.settings(workspace.project)
-        watch(workspace, text or instruction, as_json=as_json, resume=resume, **settings)
+        settings |= {"attachments": {"piped input": piped}} if piped else {}
+        settings |= {"conversation": False} if resume else {}
+        watch(workspace, task, as_json=as_json, resume=resume, **settings)

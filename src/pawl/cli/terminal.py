@@ -2,7 +2,7 @@
 
 import json
 
-from pawl.cli.output import complain, json_line, line, warn, write
+from pawl.cli.output import complain, json_line, line, show_diff, warn, write
 from pawl.core import events
 from pawl.core.lane_events import LaneFinished, LaneStarted
 from pawl.core.status import Status
@@ -12,7 +12,6 @@ from pawl.core.usage import Usage
 _WIDTH = 160
 _OUTPUT_LINES = 6
 _DIFF_LINES = 200
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "d": "bold"}
 _RESUMABLE = ("interrupted", "model_error", "max_steps", "max_tokens", "max_cost", "max_time")
 
 
@@ -34,9 +33,8 @@ class Terminal:
             self._streamed += event.text
             write(event.text)
             return
-        streamed, self._streamed = self._streamed, ""
-        if streamed and not streamed.endswith("\n"):
-            line()
+        streamed = self._streamed
+        self.end_line()
         match event:
             case events.ModelFinished(role="main"):
                 self._last_reply = event.text.strip()
@@ -56,11 +54,22 @@ class Terminal:
                 line(note, "dim")
         _show_trouble(event)
 
+    def end_line(self) -> None:
+        if self._streamed and not self._streamed.endswith("\n"):
+            line()
+        self._streamed = ""
+
     def _note(self, event: events.Event) -> str | None:
         match event:
             case events.RunStarted() | events.RunResumed():
                 verb = "Run" if isinstance(event, events.RunStarted) else "Resuming run"
                 return f"{verb} {event.run_id}, with {event.model}. Sandbox: {event.sandbox}."
+            case events.MessageAdded(kind="turn"):
+                return f"User: {event.text}"
+            case events.MessageAdded(kind="attachment") if not self._whole:
+                heading, _, body = event.text.partition(". It is data")
+                size = count(len(body.splitlines()) - 2, "line")
+                return f"pawl: {heading.replace('The user attached', 'Attached')} ({size})."
             case events.MessageAdded():
                 first = one_line(event.text.partition("\n")[0], _WIDTH)
                 return f"pawl: {event.text if self._whole else first}"
@@ -88,8 +97,7 @@ class Terminal:
         lines = event.diff.splitlines()
         shown = lines if self._whole else lines[:_DIFF_LINES]
         line()
-        for text in shown:
-            line(text, _DIFF_STYLES.get(text[:1]))
+        show_diff(shown)
         if len(shown) < len(lines):
             line(f"... The whole diff is in: pawl runs show {event.run_id}", "dim")
         if shown:

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.recall import Arm, Depth, Diversity, MemoryPolicy, Operator
+from pawl.tools.allowances import RULE
 from pawl.tools.blueprint import Blueprint
 
 
@@ -83,6 +84,12 @@ class Lesson(_Table, frozen=True):
     source: dict[str, pydantic.JsonValue] = {}
 
 
+def _checked_rules(rules: tuple[str, ...]) -> tuple[str, ...]:
+    if odd := next((rule for rule in rules if not RULE.fullmatch(rule)), None):
+        raise ValueError(f"{odd!r} is neither a tool's name nor run_command(COMMAND)")
+    return rules
+
+
 def _switch(value: object) -> object:
     return {"enabled": value} if isinstance(value, bool) else value
 
@@ -113,7 +120,7 @@ class Settings(_Table, frozen=True):
     writable: Texts = ()
     pass_env: Texts = ()
     #: Calls that need no approval.
-    allow: Texts = ()
+    allow: Annotated[Texts, AfterValidator(_checked_rules)] = ()
 
     max_steps: Count | None = 500
     max_tokens: Count | None = None
@@ -148,12 +155,12 @@ def _explain(fault: Any, source: str | None) -> str:
     if fault["type"] == "extra_forbidden":
         tables: dict[int, type[_Table]] = {1: Settings, 2: MemorySettings, 3: ModelSettings}
         table = tables.get(len(path), PriceSettings)
-        return f"there is no setting {'.'.join(path)!r}{_suggestion(path[-1], table.model_fields)}"
+        return f"there is no setting {'.'.join(path)!r}{suggestion(path[-1], table.model_fields)}"
     name = ".".join(path) if source else f"{path[0]} (--{path[0].replace('_', '-')})"
     problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     return f"{name.replace('--artifacts', '--artifact')} is not valid: {problem}"
 
 
-def _suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name.lower(), list(known), n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""

@@ -32,18 +32,9 @@ def resolve(
 ) -> Resolved:
     """`stored` is what a run that is being resumed had. Only `options` overrule that."""
     options = checked_options(options)
-    variables: Json = {key: os.environ.get(name, "").strip() for key, name in _VARIABLES.items()}
-    if encoder := os.environ.get("PAWL_ENCODER", "").strip():
-        variables["memory"] = {"encoder": encoder}
-    variables = _anchored({key: value for key, value in variables.items() if value}, Path())
-    own = read_file(project / CONFIG_NAME)
-    held_back = {} if is_trusted(project, own) else risky(own)
-    values = _merge(
-        read_file(user_config_folder() / CONFIG_NAME),
-        {key: value for key, value in own.items() if key not in held_back},
-        checked_options(guarded or {}),
-        variables,
-    )
+    given, held_back = layers(project, guarded or {})
+    values = _merge(*(layer for _, layer in given))
+    variables = _merge(*(layer for _, layer in _from_environment()))
     if stored is not None:
         values = _restored(stored, values, options)
         if "model" not in options and variables.get("model") not in (None, _main(stored)):
@@ -57,6 +48,28 @@ def resolve(
         "as it now stands. Read it, then run `pawl trust`."
     )
     return Resolved(settings, (warning,))
+
+
+def layers(project: Path, guarded: Json) -> tuple[list[tuple[str, Json]], Json]:
+    """What each source but the flags sets, a later one winning; and what waits for trust."""
+    users, projects = user_config_folder() / CONFIG_NAME, project / CONFIG_NAME
+    own = read_file(projects)
+    held_back = {} if is_trusted(project, own) else risky(own)
+    return [
+        (str(users), read_file(users)),
+        (str(projects), {key: value for key, value in own.items() if key not in held_back}),
+        ("the guard", checked_options(guarded)),
+        *_from_environment(),
+    ], held_back
+
+
+def _from_environment() -> list[tuple[str, Json]]:
+    found: list[tuple[str, Json]] = []
+    for key, name in (*_VARIABLES.items(), ("memory", "PAWL_ENCODER")):
+        if value := os.environ.get(name, "").strip():
+            layer = {key: {"encoder": value} if key == "memory" else value}
+            found.append((name, _anchored(layer, Path())))
+    return found
 
 
 def overridden(options: Json) -> set[str]:

@@ -21,15 +21,19 @@ async def decline(approval: Approval) -> bool:
 
 
 async def ask_at_terminal(approval: Approval) -> bool:
-    # What was typed before the question stood there is no answer to it.
-    termios.tcflush(0, termios.TCIFLUSH)
+    forget_typing()
     wish = " with the network" if Permission.NETWORK in approval.permissions else ""
-    sys.stderr.write(f"{printable(_describe(approval))}\nAllow {approval.tool}{wish}? [y/N] ")
+    sys.stderr.write(f"{printable(describe(approval))}\nAllow {approval.tool}{wish}? [y/N] ")
     sys.stderr.flush()
-    return (await _read_line()).strip().lower() in (b"y", b"yes")
+    return (await read_answer()).lower() in ("y", "yes")
 
 
-def _describe(approval: Approval) -> str:
+def forget_typing() -> None:
+    """What was typed before a question stood there is no answer to it."""
+    termios.tcflush(0, termios.TCIFLUSH)
+
+
+def describe(approval: Approval) -> str:
     """All that the call would do. Nothing is cut, because the part left out could be any."""
     match approval.tool, approval.arguments:
         case "run_command", {"command": str(command)}:
@@ -42,7 +46,7 @@ def _describe(approval: Approval) -> str:
     return json.dumps(approval.arguments, ensure_ascii=False, indent=2)
 
 
-async def _read_line() -> bytes:
+async def read_answer() -> str:
     loop = asyncio.get_running_loop()
     typed = asyncio.Event()
     loop.add_reader(0, typed.set)
@@ -50,4 +54,4 @@ async def _read_line() -> bytes:
         await typed.wait()
     finally:
         loop.remove_reader(0)
-    return os.read(0, 4096)
+    return os.read(0, 4096).decode(errors="replace").strip()

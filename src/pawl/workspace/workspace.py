@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
@@ -15,6 +15,7 @@ from pawl.agent.folder import RunFolder
 from pawl.agent.guarded import RunSummary
 from pawl.agent.log import RunLog
 from pawl.agent.run import Extras
+from pawl.config.allowed import Allowed
 from pawl.config.guarded import LIBRARIAN, OWN_AGENT, SEARCH, TOOLS, VETTING
 from pawl.config.settings import Settings
 from pawl.config.sources import Resolved, checked_options, overridden, resolve
@@ -27,7 +28,8 @@ from pawl.db.stores import open_database
 from pawl.guard.guard import Guard
 from pawl.guard.store import GuardStore, agents_with_trace, guarded_agents, is_guarded
 from pawl.guard.trace import Trace
-from pawl.tools.approval import ask_at_terminal, has_terminal
+from pawl.tools.allowances import unless_allowed
+from pawl.tools.approval import ask_at_terminal, decline, has_terminal
 from pawl.tools.definition import Tool, tool
 from pawl.tools.middleware import Approver, Middleware
 from pawl.workspace.memories import Memories
@@ -77,7 +79,9 @@ class Workspace:
         self.tenant = checked_name(tenant, "a tenant")
         self.runs = RunLog(self.database, self.tenant, self.project)
         self.memories = Memories(self.database, self.tenant, self.project, self.runs, self.guard)
-        self.agents = Agents(self.database, self.tenant, self.memories.add_to, self._tracing)
+        self.agents = Agents(
+            self.database, self.tenant, self.memories.add_to, self._tracing, self._configured
+        )
         self._settings: dict[str, Settings] = {}
         self._guards: dict[str, Guard] = {}
         self._lock = threading.Lock()
@@ -90,13 +94,13 @@ class Workspace:
     def crews(self) -> "Crews":
         from pawl.workspace.crews import Crews
 
-        return Crews(self.agents, self.project, self._resolve_part)
+        return Crews(self.agents, self.project, self.resolved)
 
     @property
     def evals(self) -> "Evaluations":
         from pawl.workspace.evaluations import Evaluations
 
-        return Evaluations(self.agents, self.project, self._resolve_part)
+        return Evaluations(self.agents, self.project, self.resolved)
 
     def memory_with(self, **options: Any) -> "Memory":
         """The memory under other settings than the configured ones."""
@@ -104,11 +108,15 @@ class Workspace:
 
     def settings(self, options: Json) -> Settings:
         """What is in force, with the guards' baselines. It is kept for as long as those are."""
-        guarded = self._guarded(options, self.guard(OWN_AGENT).config)
+        guarded = self.guarded(options)
         key = repr((options, guarded))
         if key not in self._settings:
             self._settings[key] = self._resolve(options, None, guarded).settings
         return self._settings[key]
+
+    def guarded(self, options: Json) -> Json:
+        """What the guards' baselines set."""
+        return self._guarded(options, self.guard(OWN_AGENT).config)
 
     def forged(self) -> Json:
         """The registered tools that a model wrote, by name."""
@@ -182,6 +190,7 @@ class Workspace:
         instruction: str | None = None,
         *,
         resume: str | None = None,
+        attachments: Mapping[str, str] | None = None,
         tools: Sequence[Tool | Callable[..., Any]] = (),
         middleware: Middleware | None = None,
         approve: Approver | None = None,
@@ -200,7 +209,8 @@ class Workspace:
         extras = Extras(
             [one if isinstance(one, Tool) else tool(one) for one in tools],
             middleware or Middleware(),
-            approve or (ask_at_terminal if has_terminal() else None),
+            approve or self._at_terminal(),
+            attachments=attachments or {},
         )
         if resume is None:
             if not instruction:
@@ -216,6 +226,16 @@ class Workspace:
         listener(ended)
         return ended
 
+    async def compact(self, run_id: str, on_event: Emit, **settings: Any) -> RunFinished:
+        """Puts a summary in the place of a run's context."""
+        with self.runs.folder(run_id) as folder:
+            extras = Extras(approve=decline, compacting=True)
+            return await self._sit("", settings, extras, on_event, folder)
+
+    def _at_terminal(self) -> Approver | None:
+        saved = Allowed(self.project).rules
+        return unless_allowed(ask_at_terminal, saved) if has_terminal() else None
+
     async def _sit(
         self,
         instruction: str,
@@ -228,7 +248,10 @@ class Workspace:
         stored = self.runs.settings(resumed.run_id) if resumed else None
         version, guarded = (None, None) if resumed else self._guarded_config(options)
         resolved = self._resolve(options, stored, guarded)
-        extras = replace(extras, warnings=resolved.warnings)
+        extras = replace(extras, warnings=resolved.warnings, undoable=True)
+        if rules := resolved.settings.allow:
+            approve = unless_allowed(extras.approve or decline, lambda: rules)
+            extras = replace(extras, approve=approve)
         summary = RunSummary()
         if resumed and (started := self.runs.latest(resumed.run_id, RunStarted)):
             summary.hear(started)
@@ -244,7 +267,8 @@ class Workspace:
                 )
             )
         finally:
-            self._record(summary)
+            if not resolved.settings.conversation:
+                self._record(summary)
 
     def _guarded_config(self, options: Json) -> tuple[str | None, Json]:
         """A run that overrides what is guarded, or that nothing verifies, joins no canary."""
@@ -254,6 +278,7 @@ class Workspace:
         plain = self._resolve(options).settings
         guarded = {key for config in guard.versions() for key in config}
         joining = bool(plain.check or plain.artifacts) and guarded.isdisjoint(overridden(options))
+        joining &= not plain.conversation
         version, config = guard.choose(joining=joining)
         return version if joining else None, self._guarded(options, config)
 
@@ -280,9 +305,9 @@ class Workspace:
         parts = {"memory": search, "forged": self.forged()}
         return own | {key: value for key, value in parts.items() if value}
 
-    def _resolve_part(self, options: Json, stored: Json | None) -> Resolved:
-        """Crews and evals get the baseline, and join no canary."""
-        return self._resolve(options, stored, self._guarded(options, self.guard(OWN_AGENT).config))
+    def resolved(self, options: Json, stored: Json | None) -> Resolved:
+        """With the baselines, for work that joins no canary."""
+        return self._resolve(options, stored, self.guarded(options))
 
     def _resolve(
         self, options: Json, stored: Json | None = None, guarded: Json | None = None

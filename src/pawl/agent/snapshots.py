@@ -1,0 +1,172 @@
+"""What each sitting of a run found in the files that it changed, and what it left there.
+
+All of it lies in the run's own folder, so git's history and index are never written.
+"""
+
+import asyncio
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pawl.agent.baseline import MAX_KEPT_BYTES, Baseline, Stamp
+from pawl.core.errors import StoreError
+
+_BEAT_SECONDS = 0.2
+_UNKNOWN = "unknown"
+
+
+class Version(NamedTuple):
+    """A file's state. Two are equal only if the content is."""
+
+    mode: int
+    digest: str
+
+
+class Revision(NamedTuple):
+    """None stands for no file."""
+
+    before: Version | None
+    after: Version | None
+
+
+#: By path.
+Step = dict[str, Revision]
+
+
+class Snapshots:
+    def __init__(self, folder: Path, project: Path) -> None:
+        self.folder = folder / "undo"
+        self.project = project
+        #: One for each sitting that changed something, the oldest first.
+        self.steps: list[Step] = []
+        #: What has been taken back, until the model has heard of it.
+        self.untold: list[str] = []
+        #: While a sitting is open: how it found the files that earlier ones had changed.
+        self._found: dict[str, Version | None] | None = None
+        self._index = self.folder / "index.json"
+        self.exists = self._index.exists()
+        if self.exists:
+            self._load()
+
+    def open(self, baseline: Baseline, *, fresh: bool) -> None:
+        """With `fresh`, the files are as the baseline has them."""
+        self._found = {
+            change.path: change.after
+            and self._keep(change.after, baseline.content(change.path, change.after, whole=True))
+            for change in (() if fresh else baseline.changes())
+        }
+        self.untold = []
+        self.save()
+
+    def seal(self, baseline: Baseline, changed: list[str], until: float | None = None) -> None:
+        """A file that changed after `until` may hold anyone's work, so it matches nothing."""
+        if self._found is None:
+            return
+        step: Step = {}
+        for name in sorted({*changed, *self._found}):
+            before = self._found[name] if name in self._found else self._first(name, baseline)
+            if before != (after := self.version(name)):
+                late = until is not None and self._changed_at(name) > until
+                step[name] = Revision(before, Version(0, _UNKNOWN) if late else after)
+        self.steps += [step] if step else []
+        self._found = None
+        self.save()
+
+    def seal_killed(self, baseline: Baseline, last_event: float) -> None:
+        if self._found is not None:
+            until = max(last_event, self._index.stat().st_mtime)
+            self.seal(baseline, [change.path for change in baseline.changes()], until)
+
+    @property
+    def is_open(self) -> bool:
+        return self._found is not None
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        """Leaves a sign of when the run was last alive, in case it is killed."""
+
+        async def beat() -> None:
+            while True:
+                await asyncio.sleep(_BEAT_SECONDS)
+                with suppress(OSError):
+                    os.utime(self._index)
+
+        task = asyncio.create_task(beat())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    def version(self, name: str) -> Version | None:
+        """A file's present state. What lies behind a linked folder is not the project's file."""
+        path = self.project / name
+        try:
+            found = path.lstat()
+            if path.parent.resolve() != path.parent or stat.S_ISDIR(found.st_mode):
+                return None
+            if stat.S_ISLNK(found.st_mode):
+                return Version(found.st_mode, _digest(os.fsencode(os.readlink(path))))
+            if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_KEPT_BYTES:
+                with suppress(PermissionError):
+                    return Version(found.st_mode, _digest(path.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return Version(found.st_mode, f"{found.st_size}-{found.st_mtime_ns}")
+
+    def copy_of(self, version: Version) -> Path:
+        """It does not exist if the file was too large to keep."""
+        return self.folder / version.digest
+
+    def save(self) -> None:
+        saved = {"steps": self.steps, "untold": self.untold, "found": self._found}
+        self._write(self._index, json.dumps(saved).encode())
+
+    def _load(self) -> None:
+        def version(pair: list[int | str] | None) -> Version | None:
+            return Version._make(pair) if pair else None
+
+        try:
+            saved = json.loads(self._index.read_bytes())
+        except (OSError, ValueError) as error:
+            raise StoreError(f"Cannot read {self._index}. Remove it to go on.") from error
+        self.untold = saved["untold"]
+        self.steps = [
+            {name: Revision(*map(version, pair)) for name, pair in step.items()}
+            for step in saved["steps"]
+        ]
+        if saved["found"] is not None:
+            self._found = {name: version(pair) for name, pair in saved["found"].items()}
+
+    def _first(self, name: str, baseline: Baseline) -> Version | None:
+        stamp = baseline.old_stamp(name)
+        return stamp and self._keep(stamp, baseline.old_content(name, whole=True))
+
+    def _keep(self, stamp: Stamp, content: bytes | None) -> Version:
+        if content is None or len(content) != stamp.size:  # It may have been masked.
+            return Version(stamp.mode, f"{stamp.size}-{stamp.modified}")
+        version = Version(stamp.mode, _digest(content))
+        if not self.copy_of(version).exists():
+            self._write(self.copy_of(version), content)
+        return version
+
+    def _changed_at(self, name: str) -> float:
+        """Nothing is lost by bringing a deleted file back, whoever deleted it."""
+        return (self.project / name).lstat().st_ctime if self.version(name) else 0
+
+    def _write(self, path: Path, content: bytes) -> None:
+        draft = self.folder / "draft"
+        try:
+            self.folder.mkdir(exist_ok=True)
+            draft.write_bytes(content)
+            draft.replace(path)
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,23 @@
+"""`pawl chat`: the loop, its input, its commands, its approvals and its Markdown."""
+
+from typing import Annotated
+
+from typer import Option
+
+from pawl.cli.options import AgentOptions, Place, flattened
+
+
+@flattened
+def chat(
+    *,
+    agent: AgentOptions,
+    resume: Annotated[
+        str | None, Option(metavar="RUN_ID|last", help="Go on with a conversation, or a run.")
+    ] = None,
+    place: Place,
+) -> None:
+    """Talk with the agent. `pawl` alone does the same."""
+    from pawl.cli.chat.loop import converse
+
+    with place.open() as workspace:
+        converse(workspace, agent.settings(workspace.project), resume)

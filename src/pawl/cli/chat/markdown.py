@@ -1,0 +1,69 @@
+"""Markdown that is rendered as it arrives. Only its last block is ever drawn again."""
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.segment import Segment
+from rich.spinner import Spinner
+
+from pawl.core.text import printable
+
+# rich would drop `List<T>` as HTML, and an entity could spell a control character.
+_PARSER = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"])
+_PARSER.disable("entity")
+
+
+class MarkdownStream:
+    """It shows a spinner until the first text comes."""
+
+    def __init__(self) -> None:
+        self._console = Console(highlight=False)
+        self._pending = ""
+        self._spinner = Spinner("dots", style="dim")
+        self._live = Live(
+            self,
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            refresh_per_second=10,
+        )
+        self._live.start()
+
+    def feed(self, text: str) -> None:
+        self._pending += printable(text)
+        if "\n" in text:
+            whole, self._pending = split_whole_blocks(self._pending)
+            if whole:
+                self._console.print(_rendered(whole), "")
+
+    def close(self) -> None:
+        rest, self._pending = self._pending, ""
+        self._live.stop()
+        if rest.strip():
+            self._console.print(_rendered(rest))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        """What is drawn again must fit the screen, so a long block shows its end."""
+        if not self._pending.strip():
+            yield self._spinner
+            return
+        lines = console.render_lines(_rendered(self._pending), options, pad=False)
+        for segments in lines[-max(console.height - 2, 1) :]:
+            yield from (*segments, Segment.line())
+
+
+def split_whole_blocks(text: str) -> tuple[str, str]:
+    """The blocks that no further text can change, and the rest."""
+    lines = text.split("\n")
+    tokens = _PARSER.parse("\n".join(lines[:-1]))
+    last = max((token.map[0] for token in tokens if token.map and not token.level), default=0)
+    whole = "\n".join(lines[:last])
+    return (whole, "\n".join(lines[last:])) if whole.strip() else ("", text)
+
+
+def _rendered(text: str) -> Markdown:
+    markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+    markdown.parsed = _PARSER.parse(text)
+    return markdown

@@ -1,0 +1,129 @@
+"""Reading the user's messages: from the keyboard, with history and completion, or from a pipe."""
+
+import asyncio
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import is_searching
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+
+from pawl.cli.chat.commands import HELP
+from pawl.cli.output import line
+from pawl.core.secrets import Secrets
+from pawl.core.text import well_formed
+from pawl.workspace.conversation import Conversation
+
+_MENTIONING = re.compile(r'(?<!\S)@("[^"]*|\S*)\Z')
+_MAX_COMPLETIONS = 50
+
+
+class Lines:
+    """Each line is a message."""
+
+    async def read(self) -> str | None:
+        loop = asyncio.get_running_loop()
+        arrived: asyncio.Queue[bytes] = asyncio.Queue()
+
+        def wait() -> None:
+            with open(0, "rb", buffering=0, closefd=False) as stream:
+                loop.call_soon_threadsafe(arrived.put_nowait, stream.readline())
+
+        # As a daemon, it cannot hold up the exit while it waits.
+        threading.Thread(target=wait, daemon=True).start()
+        data = await arrived.get()
+        return data.decode("utf-8-sig", "replace") if data else None
+
+
+class Keyboard:
+    def __init__(self, conversation: Conversation) -> None:
+        workspace = conversation.workspace
+        workspace.database.open()
+        tenant = hashlib.sha256(workspace.tenant.encode()).hexdigest()[:16]
+        self._files = cache(conversation.files)
+        self._session: PromptSession[str] = PromptSession(
+            ">>> ",
+            multiline=True,
+            prompt_continuation="... ",
+            history=_History(workspace.store / f"typed-{tenant}"),
+            completer=ThreadedCompleter(_Completer(self._files)),
+            key_bindings=_bindings(),
+            reserve_space_for_menu=5,
+        )
+
+    async def read(self) -> str | None:
+        """None if the user leaves."""
+        self._files.cache_clear()
+        while True:
+            try:
+                return await self._session.prompt_async(handle_sigint=False)
+            except EOFError:
+                return None
+            except KeyboardInterrupt:
+                if not self._session.default_buffer.text:
+                    line("Ctrl-D or /exit leaves.", "dim")
+
+
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # The message matters more.
+            Path(os.fsdecode(self.filename)).touch(0o600)
+            super().store_string(Secrets().mask(well_formed(string)))
+
+
+class _Completer(Completer):
+    def __init__(self, files: Callable[[], list[str]]) -> None:
+        self._files = files
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterator[Completion]:
+        typed = document.text_before_cursor
+        if found := _MENTIONING.search(typed):
+            for path in _matching(self._files(), found[1].lstrip('"'))[:_MAX_COMPLETIONS]:
+                yield Completion(f'"{path}"' if " " in path else path, -len(found[1]))
+        elif typed.startswith("/"):
+            for name, (_, what) in HELP.items():
+                if name.startswith(typed[1:]):
+                    yield Completion(f"/{name}", -len(typed), display_meta=what)
+
+
+def _matching(paths: Iterable[str], typed: str) -> list[str]:
+    """Those that begin so come first, and then those whose own name does."""
+    wanted = typed.casefold()
+
+    def rank(path: str) -> tuple[bool, bool, int]:
+        folded = path.casefold()
+        name = folded.rpartition("/")[2]
+        return not folded.startswith(wanted), not name.startswith(wanted), len(path)
+
+    usable = (path for path in paths if wanted in path.casefold() and path.isprintable())
+    return sorted(usable, key=rank)
+
+
+def _bindings() -> KeyBindings:
+    keys = KeyBindings()
+
+    @keys.add("enter", filter=~is_searching)
+    def send(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if buffer.document.text_before_cursor.endswith("\\"):
+            buffer.delete_before_cursor()
+            buffer.newline(copy_margin=False)
+        else:
+            buffer.validate_and_handle()
+
+    @keys.add("escape", "enter")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.newline(copy_margin=False)
+
+    return keys

@@ -1,0 +1,54 @@
+"""Rules by which a call needs no approval: `edit_file`, or `run_command(pytest *)`."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable
+
+from pawl.core.context import Permission
+from pawl.tools.command import NAME as COMMAND
+from pawl.tools.middleware import Approval, Approver
+
+EDITS = ("edit_file", "write_file")
+RULE = re.compile(rf"[\w.-]+|{COMMAND}\(.+\)", re.DOTALL)
+
+#: With any of these, a command can do more than start the program that it begins with.
+_COMPOUND = re.compile(r"[;&|<>$`(){}\\\n\r]")
+_SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
+
+
+def allows(rule: str, approval: Approval) -> bool:
+    """No rule gives the network."""
+    if Permission.NETWORK in approval.permissions and approval.tool == COMMAND:
+        return False
+    if rule == approval.tool or approval.tool != COMMAND:
+        return rule == approval.tool
+    command = str(approval.arguments["command"]).strip()
+    if rule.endswith(" *)"):
+        opening = rule.removesuffix("*)")
+        return f"{COMMAND}({command} ".startswith(opening) and not _COMPOUND.search(command)
+    return rule == f"{COMMAND}({command})"
+
+
+def exact_rules(approval: Approval) -> tuple[str, ...]:
+    """What "always allow this" means for a call. It is empty if no rule can say just that."""
+    if approval.tool != COMMAND:
+        return EDITS if approval.tool in EDITS else (approval.tool,)
+    rule = f"{COMMAND}({str(approval.arguments['command']).strip()})"
+    return (rule,) if allows(rule, approval) and not rule.endswith(" *)") else ()
+
+
+def prefix_rule(approval: Approval) -> str | None:
+    """The rule for the call's program, or its subcommand, with any arguments."""
+    words = str(approval.arguments["command"]).split() if approval.tool == COMMAND else []
+    if words[1:2] == ["-m"]:
+        length = 3
+    else:
+        length = 2 if words[1:] and _SUBCOMMAND.fullmatch(words[1]) else 1
+    rule = f"{COMMAND}({' '.join(words[:length])} *)"
+    return rule if words and "=" not in words[0] and allows(rule, approval) else None
+
+
+def unless_allowed(approve: Approver, rules: Callable[[], Iterable[str]]) -> Approver:
+    def ask(approval: Approval) -> Awaitable[bool] | bool:
+        return any(allows(rule, approval) for rule in rules()) or approve(approval)
+
+    return ask

@@ -1,0 +1,147 @@
+"""A run that a person talks to. Each of their messages begins a sitting."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from pawl.agent.compaction import DEFAULT_LIMIT
+from pawl.agent.history import History
+from pawl.agent.undo import Undone
+from pawl.config.rights import rights_for
+from pawl.config.routes import routes_for
+from pawl.config.settings import Settings
+from pawl.core.budget import Budget
+from pawl.core.errors import ToolError, UsageError
+from pawl.core.events import Emit, Event, RunFinished, TextDelta
+from pawl.core.messages import Json
+from pawl.core.secrets import Secrets
+from pawl.core.text import estimate_tokens
+from pawl.core.usage import Usage
+from pawl.models.prices import context_window
+from pawl.models.roles import MAIN
+from pawl.models.route import Route
+from pawl.sandbox.listing import list_files
+from pawl.sandbox.territory import survey
+from pawl.tools.boundary import MAX_EDIT_BYTES, Boundary
+from pawl.tools.files import text_lines
+from pawl.tools.middleware import Approver
+from pawl.workspace.undoing import undo_run
+from pawl.workspace.workspace import Workspace
+
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+_MAX_FILES = 50_000
+
+
+class Conversation:
+    """A mistake in the `options` is raised at once. `resume` names a run to go on with."""
+
+    def __init__(
+        self, workspace: Workspace, options: Json, approve: Approver | None, resume: str | None
+    ) -> None:
+        self.workspace = workspace
+        self.run_id: str | None = None
+        self.history = History(Budget())
+        self._approve = approve
+        self._options: Json = options | {"conversation": True}
+        territory = survey(workspace.project, workspace.store, workspace.store / "runs" / "none")
+        self.boundary = Boundary(territory, Secrets())
+        if resume is not None:
+            record = workspace.runs.find(resume)
+            if record.project != str(workspace.project):
+                raise UsageError(f"That run worked in {record.project}. Resume it there.")
+            for event in workspace.runs.events(record.run_id):
+                self._hear(event)
+        self._adopt(self._options)
+
+    @property
+    def usage(self) -> Usage:
+        return self.history.budget.usage
+
+    def context(self) -> tuple[int, int]:
+        """About how many tokens the next prompt has, and how many it may have."""
+        history = self.history
+        limit = self.settings.context_limit or context_window(self.route) or DEFAULT_LIMIT
+        reported, then = history.measured or (estimate_tokens(history.system), 0)
+        used = max(reported + history.tokens - then, history.tokens)
+        return used, min(limit, history.limits.get(self.route.name, limit))
+
+    async def say(self, text: str, listener: Emit) -> RunFinished:
+        """With no text, the turn that stopped short goes on."""
+        return await self.workspace.arun(
+            text,
+            resume=self.run_id,
+            attachments=self._mentioned(text),
+            approve=self._approve,
+            on_event=self._following(listener),
+            **self._options,
+        )
+
+    async def compact(self, listener: Emit) -> RunFinished:
+        following = self._following(listener)
+        return await self.workspace.compact(self._begun(), following, **self._options)
+
+    def undo(self, *, partial: bool) -> Undone:
+        return undo_run(self.workspace, self._begun(), last_only=True, partial=partial)
+
+    def switch(self, model: str, base_url: str | None) -> None:
+        """An address that was given for one provider is not sent another's key."""
+        options = self._options | {"model": model}
+        if model.partition("/")[0] != self.route.provider:
+            options.pop("base_url", None)
+            os.environ.pop("PAWL_BASE_URL", None)
+        self._adopt(options | ({"base_url": base_url} if base_url else {}))
+
+    def files(self) -> list[str]:
+        territory = self.boundary.territory
+        return list(islice(list_files(territory.project, territory), _MAX_FILES))
+
+    def read(self, path: str) -> str | None:
+        """The text of a file that the agent could read too."""
+        with suppress(ToolError), self.boundary.reading(path) as file:
+            if os.fstat(file.fileno()).st_size <= MAX_EDIT_BYTES and file.read(5) != b"%PDF-":
+                file.seek(0)
+                return "".join(text_lines(file, path))
+        return None
+
+    def _adopt(self, options: Json) -> None:
+        stored = self.workspace.runs.settings(self.run_id) if self.run_id else None
+        settings = self.workspace.resolved(options, stored).settings
+        route = routes_for(settings, MAIN)[MAIN][0]
+        can_ask = bool(self._approve or settings.allow)
+        self.sandboxed = rights_for(
+            settings, self.workspace.project, can_ask=can_ask
+        ).access.sandboxed
+        self.settings: Settings = settings
+        self.route: Route = route
+        self._options = options
+
+    def _begun(self) -> str:
+        if not self.run_id:
+            raise UsageError("Nothing has been said yet.")
+        return self.run_id
+
+    def _mentioned(self, text: str) -> dict[str, str]:
+        """A path counts from the project, or else from the current folder."""
+        attachments = {}
+        for quoted, bare in _MENTION.findall(text):
+            names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)'\"")]
+            for path in (*names, *(str(Path.cwd() / name) for name in names)):
+                if (content := self.read(path)) is not None:
+                    project = self.workspace.project
+                    attachments[os.path.relpath(project / path, project)] = content
+                    break
+        return attachments
+
+    def _following(self, listener: Emit) -> Emit:
+        def follow(event: Event) -> None:
+            self._hear(event)
+            listener(event)
+
+        return follow
+
+    def _hear(self, event: Event) -> None:
+        if not isinstance(event, TextDelta):
+            self.run_id = event.run_id
+            self.history.apply(event)
