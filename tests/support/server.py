@@ -1,15 +1,19 @@
-"""A model server on loopback that plays scripted replies, in either wire format.
+"""A model server on loopback that plays scripted replies, in each wire format.
 
 Like a real server, it turns down a request whose history is not well formed.
 """
 
+import base64
 import json
+import re
 import socket
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_IMAGE_TOKENS = 1000
 
 
 @dataclass
@@ -22,6 +26,8 @@ class Say:
     #: Prompt and completion tokens. By default they are counted; False leaves them out.
     usage: tuple | bool = True
     call_id: str | None = None
+    #: Encrypted reasoning that comes first. Only the Responses format carries it.
+    thought: str = ""
 
 
 @dataclass
@@ -80,6 +86,10 @@ class ScriptedServer:
         self.overflows = 0
         self.bytes_per_token = 4
         self.close_after_reply = False
+        #: Given the bytes of a request's images, it may turn the request down with a `Fail`.
+        self.judge_images = lambda images: None
+        #: The encrypted content of each reasoning item, and the id of the item that followed it.
+        self.thoughts = {}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.scripted = self
         self._http.handle_error = lambda *_: None
@@ -96,32 +106,45 @@ class ScriptedServer:
 
     def told(self, number=-1):
         """What a request said after the model's last reply."""
-        messages = self.requests[number]["messages"]
+        messages = _messages(self.requests[number])
         replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
         return "\n".join(map(_text, messages[replies[-1] + 1 if replies else 0 :]))
 
     def sent(self, number=-1):
         """All the text of a request's messages."""
-        return "\n".join(map(_text, self.requests[number]["messages"]))
+        return "\n".join(map(_text, _messages(self.requests[number])))
+
+    def images(self, number=-1):
+        """The bytes of each image in a request."""
+        return _images(self.requests[number])
 
     def respond(self, path, body, size):
-        anthropic = path.endswith("/messages")
-        tokens = size // self.bytes_per_token
-        if fault := (_anthropic_fault if anthropic else _chat_fault)(body["messages"]):
+        anthropic, responses = path.endswith("/messages"), path.endswith("/responses")
+        images = _images(body)
+        size -= sum(len(image) * 4 // 3 for image in images)
+        tokens = size // self.bytes_per_token + _IMAGE_TOKENS * len(images)
+        if responses:
+            fault = _responses_fault(body, self.thoughts)
+        else:
+            fault = (_anthropic_fault if anthropic else _chat_fault)(body["messages"])
+        if fault:
             self.rejected.append(fault)
             return Fail(400, {"error": {"message": fault}})
+        if images and (verdict := self.judge_images(images)):
+            return verdict
         if self.window and tokens > self.window:
             self.overflows += 1
             message = self.overflow.format(limit=self.window, size=tokens)
             return Fail(400, {"error": {"message": message}})
-        system = body["system"][0]["text"] if anthropic else _text(body["messages"][0])
+        messages = _messages(body)
+        system = body["system"][0]["text"] if anthropic else _text(messages[0])
         if system.startswith("Summarise"):
             self.summary_requests.append(body)
             reply = self.summaries.pop(0) if self.summaries else Say("A scripted summary.")
         else:
             self.requests.append(body)
             self.times.append(time.monotonic())
-            said = [_text(message) for message in body["messages"] if message["role"] != "system"]
+            said = [_text(message) for message in messages if message["role"] != "system"]
             said = Conversation(said)
             said.system, said.model = system, body["model"]
             reply = self.replies.pop(0) if self.replies else self.otherwise(said)
@@ -134,7 +157,21 @@ class ScriptedServer:
             (reply.call_id or f"id{len(self.requests)}_{at}", name, _as_text(arguments))
             for at, (name, arguments) in enumerate(reply.calls)
         ]
+        if responses:
+            return Raw(self._response(reply, calls, usage, body))
         return Raw(list((_anthropic_events if anthropic else _chat_events)(reply, calls, usage)))
+
+    def _response(self, reply, calls, usage, body):
+        number = len(self.headers)
+        items = [message_item(reply.text, f"msg_{number}")] if reply.text else []
+        items += [call_item(*one, f"fc_{number}_{at}") for at, one in enumerate(calls)]
+        if reply.thought:
+            thought = {"type": "reasoning", "id": f"rs_{number}", "summary": []}
+            if "reasoning.encrypted_content" in body.get("include", ()):
+                thought["encrypted_content"] = reply.thought
+            self.thoughts[thought["id"]] = reply.thought, items[0]["id"] if items else None
+            items.insert(0, thought)
+        return response_events(items, "max_output_tokens" if reply.cut else None, usage)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -232,17 +269,123 @@ def _anthropic_events(reply, calls, usage):
     return anthropic_message(blocks, reason, usage and {"input_tokens": prompt}, completion)
 
 
+def message_item(text, item_id="msg", **fields):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    whole = {"id": item_id, "role": "assistant", "status": "completed", "content": content}
+    return {"type": "message", **whole, **fields}
+
+
+def call_item(call_id, name, arguments, item_id="fc"):
+    asked = {"call_id": call_id, "name": name, "arguments": _as_text(arguments)}
+    return {"type": "function_call", "id": item_id, "status": "completed", **asked}
+
+
+def response_events(items, incomplete=None, usage=None, error=None):
+    """`usage` is the input and output tokens, and perhaps how many were cached."""
+    response = {"id": "resp", "object": "response", "created_at": 0, "model": "scripted-1"}
+    response |= {"output": [], "tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+    events = [{"type": "response.created", "response": response | {"status": "in_progress"}}]
+    for index, item in enumerate(items):
+        events += [event | {"output_index": index} for event in _item_events(item)]
+    status = "failed" if error else "incomplete" if incomplete else "completed"
+    response |= {"status": status, "output": items, "error": error}
+    response["incomplete_details"] = incomplete and {"reason": incomplete}
+    if usage:
+        prompt, completion, cached = (*usage, 0)[:3]
+        response["usage"] = {
+            "input_tokens": prompt,
+            "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": 0},
+            "output_tokens": completion,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": prompt + completion,
+        }
+    events.append({"type": f"response.{status}", "response": response})
+    return [event | {"sequence_number": at} for at, event in enumerate(events)]
+
+
+def _item_events(item):
+    blanks = {"content": [], "arguments": "", "encrypted_content": "", "status": "in_progress"}
+    opening = {key: blanks.get(key, value) for key, value in item.items()}
+    yield {"type": "response.output_item.added", "item": opening}
+    for part in _halves(item.get("arguments", "")):
+        kind = "response.function_call_arguments.delta"
+        yield {"type": kind, "item_id": item["id"], "delta": part}
+    for index, content in enumerate(item.get("content", ())):
+        place = {"item_id": item["id"], "content_index": index, "logprobs": []}
+        for part in _halves(content.get("text") or content["refusal"]):
+            yield {"type": f"response.{content['type']}.delta", "delta": part, **place}
+    yield {"type": "response.output_item.done", "item": item}
+
+
+def _messages(body):
+    """A request's messages. Those of the Responses format are given the shape of the others."""
+    if "input" not in body:
+        return body["messages"]
+    messages = [{"role": "system", "content": body["instructions"]}]
+    for item in body["input"]:
+        if item["type"] == "function_call_output":
+            messages.append({"role": "tool", "content": item["output"]})
+        elif item["type"] == "message":
+            messages.append(item)
+        elif item["type"] == "function_call" and messages[-1]["role"] != "assistant":
+            messages.append({"role": "assistant"})
+    return messages
+
+
+def _images(body):
+    return [image for message in _messages(body) for image in _images_in(message)]
+
+
+def _images_in(message):
+    content = message.get("content")
+    for block in content if isinstance(content, list) else ():
+        if block["type"] == "image":
+            yield base64.b64decode(block["source"]["data"], validate=True)
+        elif block["type"] in ("image_url", "input_image"):
+            url = block["image_url"]["url"] if block["type"] == "image_url" else block["image_url"]
+            data = re.fullmatch(r"data:image/(?:png|jpeg|gif|webp);base64,(.+)", url)[1]
+            yield base64.b64decode(data, validate=True)
+        yield from _images_in(block)
+
+
 def _text(message):
     content = message.get("content") or ""
     if isinstance(content, str):
         return content
-    return "\n".join(block.get("text") or block.get("content") or "" for block in content)
+    return "\n".join(block.get("text") or _text(block) for block in content)
+
+
+def _responses_fault(body, thoughts):
+    if unknown := {"messages", "max_tokens", "max_completion_tokens"} & set(body):
+        return f"Unsupported parameter: {unknown}."
+    if any("name" not in tool for tool in body.get("tools", ())):
+        return "Missing required parameter: 'tools[0].name'."
+    items = body["input"]
+    calls = [item["call_id"] for item in items if item["type"] == "function_call"]
+    outputs = [item["call_id"] for item in items if item["type"] == "function_call_output"]
+    if calls != outputs or len(set(calls)) < len(calls):
+        return "Each function call needs an id of its own, and one output."
+    if any(not 0 < len(call_id) <= 64 for call_id in calls):
+        return "A call_id has 1 to 64 characters."
+    needs = {follower: thought for thought, (_, follower) in thoughts.items() if follower}
+    for before, item, after in zip([{}, *items], items, [*items[1:], {}], strict=False):
+        if item.get("id") in needs and before.get("id") != needs[item["id"]]:
+            return "An item was provided without its required 'reasoning' item."
+        if item["type"] == "reasoning":
+            content, follower = thoughts.get(item["id"], (None, None))
+            if not content or item.get("encrypted_content") != content:
+                return "Item not found. Items are not persisted when `store` is set to false."
+            if not follower or after.get("id") != follower:
+                return "A 'reasoning' item was provided without its required following item."
+    return None
 
 
 def _chat_fault(messages):
     waiting, before = [], None
     for message in messages:
         role = message["role"]
+        if role != "user" and any(_images_in(message)):
+            return "Image URLs are only allowed for messages with role 'user'."
         if role == "tool":
             if not waiting or message["tool_call_id"] != waiting.pop(0):
                 return "A tool message answers no call, or is out of order."

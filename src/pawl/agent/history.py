@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pawl.core import events
 from pawl.core.budget import Budget
 from pawl.core.lane_events import LaneSpent
-from pawl.core.messages import Message, ToolCall, ToolMessage, UserMessage
+from pawl.core.messages import Message, ToolCall, ToolMessage, UserMessage, images_in
 from pawl.core.text import one_line
 from pawl.models.roles import MAIN
 
@@ -15,6 +15,9 @@ from pawl.models.roles import MAIN
 INSTRUCTION = "instruction"
 
 _PRUNED = "[This old output was removed to make room.]"
+# Anthropic takes 32 MB a request, and with over 20 images it takes only small ones.
+_MAX_IMAGES = 20
+_MAX_IMAGE_BYTES = 15_000_000
 
 
 @dataclass
@@ -117,7 +120,32 @@ class History:
             if self._places.get(last.call_id, -1) < place:
                 break
             position -= 1
-        self._add(ToolMessage(call_id, heading + event.output, event.is_error), position)
+        result = ToolMessage(call_id, heading + event.output, event.is_error, event.images)
+        self._add(result, position)
+        if result.images and self._image_load() > 1:
+            self._drop_old_images()
+
+    def _image_load(self) -> float:
+        """The share of what one request can carry."""
+        sizes = [image.size for message in self.messages for image in images_in(message)]
+        return max(len(sizes) / _MAX_IMAGES, sum(sizes) / _MAX_IMAGE_BYTES)
+
+    def _drop_old_images(self) -> None:
+        """Half go at once, so that the prompt cache is not broken at each further image."""
+        turn = self._start_of_results()
+        for at, message in enumerate(self.messages):
+            if isinstance(message, ToolMessage) and message.images:
+                if self._image_load() <= (0.5 if at < turn else 1):
+                    break
+                self.messages[at] = message.without_images("it was removed to make room for others")
+        self.tokens = sum(message.tokens for message in self.messages)
+
+    def _start_of_results(self) -> int:
+        """Where the output begins that the model has yet to see."""
+        at = len(self.messages)
+        while isinstance(self.messages[at - 1], ToolMessage):
+            at -= 1
+        return at
 
     def _add(self, message: Message, position: int | None = None) -> None:
         self.messages.insert(len(self.messages) if position is None else position, message)
@@ -129,8 +157,8 @@ class History:
 
 
 def pruned(message: Message) -> Message:
-    if isinstance(message, ToolMessage) and len(message.text) > len(_PRUNED):
-        return replace(message, text=_PRUNED)
+    if isinstance(message, ToolMessage) and (message.images or len(message.text) > len(_PRUNED)):
+        return replace(message, text=_PRUNED, images=())
     return message
 
 

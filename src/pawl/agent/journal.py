@@ -1,5 +1,6 @@
 """The one path that every event takes: to the log, into the history, then to the listener."""
 
+import io
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,8 +8,9 @@ from typing import TypeVar, cast
 
 from pawl.agent.history import History
 from pawl.agent.log import RunLog
-from pawl.core.events import Emit, Event, MessageAdded, TextDelta
-from pawl.core.messages import Json
+from pawl.core.errors import PawlError
+from pawl.core.events import Emit, Event, MessageAdded, TextDelta, ToolFinished
+from pawl.core.messages import Image, Json, ToolMessage
 from pawl.core.secrets import Secrets, StreamMask, map_strings
 from pawl.core.text import well_formed
 
@@ -51,6 +53,12 @@ class Recorder:
             stored = _cleaned(data, self._mask)
             public = cast(E, Event.from_dict(stored))
             private = cast(E, Event.from_dict(_cleaned(data, self._mask_known)))
+        if isinstance(event, ToolFinished) and event.images:
+            # The bytes go past the mask and the listener, to the run's files and the model.
+            for image in event.images:
+                self._log.files.keep(self.run_id, image.file, io.BytesIO(image.data))
+            public = cast(E, Event.from_dict(stored))
+            private = cast(E, replace(cast(ToolFinished, private), images=event.images))
         self._log.append(stored)
         self.seq += 1
         self._fold(private)
@@ -86,6 +94,22 @@ class Journal(Recorder):
 
     def say(self, kind: str, text: str) -> None:
         self.record(MessageAdded(kind=kind, text=text))
+
+    def replay(self, also: Emit) -> None:
+        """Only the images that are still in the context are fetched."""
+        super().replay(also)
+        messages = self.history.messages
+        for at, message in enumerate(messages):
+            if isinstance(message, ToolMessage) and message.images:
+                try:
+                    messages[at] = replace(message, images=tuple(map(self._fetch, message.images)))
+                except PawlError:
+                    messages[at] = message.without_images("the store no longer has it")
+                    self.history.tokens += messages[at].tokens - message.tokens
+
+    def _fetch(self, image: Image) -> Image:
+        files = self._log.files
+        return replace(image, data=b"".join(files.read(files.find(self.run_id, image.file))))
 
 
 def _cleaned(data: Json, clean: Callable[[str], str]) -> Json:

@@ -9,7 +9,7 @@ from pawl.core.usage import Usage
 from pawl.models.blocking import BlockingModels
 from pawl.models.prices import cost_of
 from pawl.models.roles import MAIN
-from pawl.models.route import Price, Route, find_route
+from pawl.models.route import Price, Route, find_route, vendor_of
 
 NO_MODEL = (
     "No model is set. Set PAWL_MODEL, or pass --model, as PROVIDER/NAME: "
@@ -44,10 +44,15 @@ def route(settings: Settings, name: str) -> Route:
     """`base_url` is for the main model, and for others of its provider that have none."""
     own = settings.models.get(name) or ModelSettings.model_construct()
     main = next(iter(settings.chain(MAIN)), name)
-    shared = settings.base_url if main.partition("/")[0] == name.partition("/")[0] else None
+    shared = settings.base_url if vendor_of(main) == vendor_of(name) else None
     base_url = (shared or own.base_url) if name == main else (own.base_url or shared)
+    found = find_route(name, base_url, own.api_key_env)
+    if own.api and found.api == "anthropic":
+        raise UsageError(f'{name} speaks only Messages. Take `api` out of [models."{name}"].')
     return replace(
-        find_route(name, base_url, own.api_key_env),
+        found,
+        api=own.api or found.api,
+        images=own.images is not False,
         context_limit=own.context_limit,
         max_output_tokens=own.max_output_tokens,
         timeout=own.timeout,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from pawl.core.messages import Finish, Json, Reply, ToolCall
+from pawl.core.messages import Finish, Image, Json, Reply, ToolCall
 from pawl.core.status import Status
 from pawl.core.usage import Usage
 
@@ -30,6 +30,11 @@ class Event:
             data["usage"] = dict(vars(data["usage"]))
         if "tool_calls" in data:
             data["tool_calls"] = [dict(vars(call)) for call in data["tool_calls"]]
+        if images := data.pop("images", None):
+            data["images"] = [
+                {key: value for key, value in vars(image).items() if key != "data"}
+                for image in images
+            ]
         return data
 
     @staticmethod
@@ -41,6 +46,7 @@ class Event:
 _FIELDS: dict[str, Callable[[Any], object]] = {
     "usage": lambda usage: Usage(**usage),
     "tool_calls": lambda calls: tuple(ToolCall(**call) for call in calls),
+    "images": lambda images: tuple(Image(**image) for image in images),
     "status": Status,
 }
 
@@ -150,6 +156,8 @@ class ToolFinished(Event):
     is_error: bool
     #: The original exception, which the model does not see.
     traceback: str | None = None
+    #: Their bytes are kept among the run's files, and are no part of the event's JSON.
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """A conversation, in no provider's format."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +13,9 @@ Json = dict[str, Any]
 Finish = Literal["complete", "cut", "refused"]
 
 _FRAMING_TOKENS = 4
+# Providers charge for an image by its area, and scale a large one down.
+_PIXELS_PER_TOKEN = 750
+_MIN_IMAGE_TOKENS, _MAX_IMAGE_TOKENS = 85, 1600
 
 
 @dataclass(frozen=True)
@@ -64,16 +67,43 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Image:
+    media_type: str
+    width: int
+    height: int
+    size: int
+    #: Its name among the run's files. It follows from the content.
+    file: str
+    #: Empty in an event that has been stored or published.
+    data: bytes = field(default=b"", repr=False, compare=False)
+
+    @property
+    def tokens(self) -> int:
+        by_area = self.width * self.height // _PIXELS_PER_TOKEN
+        return max(_MIN_IMAGE_TOKENS, min(by_area, _MAX_IMAGE_TOKENS))
+
+
+@dataclass(frozen=True)
 class ToolMessage:
     """A tool's output. It has no `call_id` if the model asked for it in text, not by a call."""
 
     call_id: str | None
     text: str
     is_error: bool = False
+    images: tuple[Image, ...] = ()
 
     @cached_property
     def tokens(self) -> int:
-        return _FRAMING_TOKENS + estimate_tokens(self.text)
+        seen = sum(image.tokens for image in self.images)
+        return _FRAMING_TOKENS + estimate_tokens(self.text) + seen
+
+    def without_images(self, reason: str) -> "ToolMessage":
+        """The model is told, or it might describe what it never saw."""
+        return replace(self, text=f"{self.text}\n[You cannot see the image: {reason}.]", images=())
 
 
 Message = UserMessage | Reply | ToolMessage
+
+
+def images_in(message: Message) -> tuple[Image, ...]:
+    return message.images if isinstance(message, ToolMessage) else ()

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Sequence
 
-from pawl.core.messages import Finish, Json, Message, Reply, ToolMessage
+from pawl.core.messages import Finish, Image, Json, Message, Reply, ToolMessage, images_in
 from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route
-from pawl.models.wire import Transcript
+from pawl.models.wire import Transcript, in_base64
 
 DEFAULT_MAX_OUTPUT_TOKENS = 16_384
 
@@ -38,7 +38,7 @@ class AnthropicMessages:
         if route.key:
             self.headers["x-api-key"] = route.key
         self._route = route
-        self._transcript = Transcript(self._encode_turn)
+        self._transcript = Transcript(route, self._encode_turn)
 
     def body(self, request: Request) -> bytes:
         route = self._route
@@ -69,7 +69,8 @@ class AnthropicMessages:
             for message in turn
             if isinstance(message, Reply)
         ]
-        if blocks := [_user_block(message) for message in turn if not isinstance(message, Reply)]:
+        said = (message for message in turn if not isinstance(message, Reply))
+        if blocks := [block for message in said for block in _user_blocks(message)]:
             if last:
                 blocks[-1] |= _CACHED
             encoded.append({"role": "user", "content": blocks})
@@ -98,15 +99,22 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text if text.strip() else "(empty)"}
 
 
-def _user_block(message: Message) -> Json:
+def _image(image: Image) -> Json:
+    source = {"type": "base64", "media_type": image.media_type, "data": in_base64(image)}
+    return {"type": "image", "source": source}
+
+
+def _user_blocks(message: Message) -> list[Json]:
+    blocks = [_text(message.text), *map(_image, images_in(message))]
     if not isinstance(message, ToolMessage) or message.call_id is None:
-        return _text(message.text)
-    return {
+        return blocks
+    result = {
         "type": "tool_result",
         "tool_use_id": _id(message.call_id),
-        "content": _text(message.text)["text"],
+        "content": blocks if message.images else blocks[0]["text"],
         "is_error": message.is_error,
     }
+    return [result]
 
 
 class AnthropicReader:

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
-from pawl.core.messages import Finish, Json, Message, Reply, ToolMessage
+from pawl.core.messages import Finish, Json, Message, Reply, ToolMessage, images_in
 from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route
-from pawl.models.wire import Transcript
+from pawl.models.wire import RESPONSE_ITEMS, Transcript, data_url
 
 _FINISHES: dict[str, Finish] = {"length": "cut", "content_filter": "refused"}
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
@@ -23,7 +22,7 @@ class ChatCompletions:
     def __init__(self, route: Route) -> None:
         self.headers = {"authorization": f"Bearer {route.key}"} if route.key else {}
         self._route = route
-        self._transcript = Transcript(self._encode_turn)
+        self._transcript = Transcript(route, self._encode_turn)
         # Other models cache a stable prefix by themselves.
         self._marks_cache = route.provider == "openrouter" and route.model.startswith("anthropic/")
 
@@ -31,7 +30,7 @@ class ChatCompletions:
         route = self._route
         fields = {"model": route.model, "stream": True, "stream_options": {"include_usage": True}}
         if route.max_output_tokens:
-            name = "max_completion_tokens" if route.provider == "openai" else "max_tokens"
+            name = "max_completion_tokens" if route.vendor == "openai" else "max_tokens"
             fields[name] = route.max_output_tokens
         if request.tools:
             fields["tools"] = [
@@ -53,21 +52,25 @@ class ChatCompletions:
 
     def _encode_turn(self, turn: Sequence[Message], last: bool) -> list[Json]:
         encoded: list[Json] = []
-        # Many chat templates reject two user messages in a row.
-        for from_user, group in groupby(map(self._encode, turn), lambda one: one["role"] == "user"):
-            if from_user:
-                text = "\n\n".join(message["content"] for message in group)
-                encoded.append({"role": "user", "content": text})
+        # Only a user's message can hold an image, and many chat templates reject two in a row.
+        parts: list[Json] = []
+        for message in turn:
+            if isinstance(message, Reply):
+                encoded.append(self._encode_reply(message))
+            elif isinstance(message, ToolMessage) and (call_id := message.call_id) is not None:
+                encoded.append({"role": "tool", "tool_call_id": call_id, "content": message.text})
+                if message.images:
+                    parts += _parts(f"What call {call_id} gave, as data:", message)
             else:
-                encoded += group
+                parts += _parts(message.text, message)
+        if any(part["type"] != "text" for part in parts):
+            encoded.append({"role": "user", "content": parts})
+        elif parts:
+            encoded.append({"role": "user", "content": "\n\n".join(one["text"] for one in parts)})
         return [*encoded[:-1], self._marked(encoded[-1])] if last else encoded
 
-    def _encode(self, message: Message) -> Json:
-        if isinstance(message, ToolMessage) and message.call_id is not None:
-            return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-        if not isinstance(message, Reply):
-            return {"role": "user", "content": message.text}
-        ours = message.provider == self._route.provider
+    def _encode_reply(self, message: Reply) -> Json:
+        ours = message.provider == self._route.provider and RESPONSE_ITEMS not in message.opaque
         encoded: Json = {"role": "assistant", **(message.opaque if ours else {})}
         encoded["content"] = message.text or (None if message.calls else "(no reply)")
         if message.calls:
@@ -85,8 +88,14 @@ class ChatCompletions:
     def _marked(self, message: Json) -> Json:
         if not self._marks_cache or not message["content"]:
             return message
-        part = {"type": "text", "text": message["content"], "cache_control": {"type": "ephemeral"}}
-        return {**message, "content": [part]}
+        content = message["content"]
+        *parts, end = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        return {**message, "content": [*parts, {**end, "cache_control": {"type": "ephemeral"}}]}
+
+
+def _parts(text: str, message: Message) -> list[Json]:
+    images = ({"type": "image_url", "image_url": {"url": data_url(i)}} for i in images_in(message))
+    return [{"type": "text", "text": text}, *images]
 
 
 @dataclass

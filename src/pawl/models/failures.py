@@ -15,7 +15,9 @@ Kind = Literal["passing", "unreachable", "lasting", "overflow"]
 _PASSING_STATUSES = (408, 409, 425, 429)
 _LASTING_WORDS = re.compile(
     r"insufficient_quota|invalid_request_error|authentication_error|permission_error|not_found_error"
+    r"|invalid_prompt|invalid_encrypted_content|bio_policy|policy_violation|residency_mismatch"
 )
+_IMAGE = re.compile(r"image|multi-?modal|\bvision", re.IGNORECASE)
 _OVERFLOW = re.compile(
     r"context[ _-]?(?:length|window|size|limit)\w*.{0,40}?(?:exceed|is (?:only )?\d|of \d|too)"
     r"|(?:exceed|greater than|longer than|larger than|over)\w*.{0,60}?"
@@ -57,6 +59,8 @@ class ModelError(Exception):
         self.limit = limit
         self.prompt_tokens = prompt_tokens
         self.route = ""
+        #: Whether an image in the request, if it had one, could be the cause.
+        self.may_be_image = False
 
 
 def refusal(status: int | None, body: str, headers: Mapping[str, str]) -> ModelError:
@@ -65,6 +69,16 @@ def refusal(status: int | None, body: str, headers: Mapping[str, str]) -> ModelE
     words, code = _error_in(body)
     message = f"HTTP {status}: {words}" if status else words
     status = status or code
+    error = _classified(status, message, body, headers)
+    # Servers refuse an image with a 404 or a 500 too, and some say only that the body is invalid.
+    invalid = status == 413 or (status in (400, 415, 422) and error.kind == "lasting")
+    error.may_be_image = invalid or (status not in (401, 429) and bool(_IMAGE.search(body)))
+    return error
+
+
+def _classified(
+    status: int | None, message: str, body: str, headers: Mapping[str, str]
+) -> ModelError:
     if _is_overflow(status, body):
         limit, size = _number(_LIMIT, body), _number(_PROMPT_SIZE, body)
         return ModelError(message, "overflow", limit=limit, prompt_tokens=size)

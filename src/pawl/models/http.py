@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import re
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 
 import httpx2
@@ -13,7 +15,8 @@ from pawl.models.anthropic import AnthropicMessages
 from pawl.models.chat_completions import ChatCompletions
 from pawl.models.exchange import Answer, OnText, Request
 from pawl.models.failures import ModelError, refusal
-from pawl.models.route import PROVIDERS, Route
+from pawl.models.responses import Responses
+from pawl.models.route import Api, Route
 from pawl.models.wire import Reader, Wire
 
 _CONNECT_SECONDS = 15
@@ -21,13 +24,20 @@ _LINGER_SECONDS = 1
 _MAX_EVENT_BYTES = 64_000_000
 #: What a reply of the wrong shape raises as it is read.
 _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_WIRES: dict[Api, Callable[[Route], Wire]] = {
+    "chat": ChatCompletions,
+    "responses": Responses,
+    "anthropic": AnthropicMessages,
+}
+_NEEDS_RESPONSES = re.compile(
+    r"v1/responses|/responses\b|responses (?:API|endpoint)", re.IGNORECASE
+)
 
 
 class HttpModel:
     def __init__(self, route: Route) -> None:
         self.route = route
-        anthropic = PROVIDERS[route.provider].api == "anthropic"
-        self._wire: Wire = AnthropicMessages(route) if anthropic else ChatCompletions(route)
+        self._wire = _WIRES[route.api](route)
         self._headers = {"content-type": "application/json", **self._wire.headers}
         self._client: httpx2.AsyncClient | None = None
         try:
@@ -97,15 +107,27 @@ class HttpModel:
 
     def _with_fix(self, response: httpx2.Response) -> ModelError:
         error = refusal(response.status_code, response.text, response.headers)
-        if response.status_code in (401, 403):
-            fix = f"Check {self.route.key_variable or 'api_key_env in pawl.toml'}."
+        route, lasting = self.route, error.kind == "lasting"
+        table = f'under [models."{route.name}"] in pawl.toml'
+        if lasting and route.api == "chat" and _NEEDS_RESPONSES.search(str(error)):
+            fix = f'Set api = "responses" {table}.'
+            if route.provider == "openai":
+                fix = (
+                    f'Use --model openai-responses/{route.model}, or set api = "responses" {table}.'
+                )
+        elif response.status_code in (401, 403):
+            fix = f"Check {route.key_variable or 'api_key_env in pawl.toml'}."
+        elif response.status_code == 404 and route.api == "responses":
+            fix = "Check the model's name, the base URL, and that the server has the Responses API."
         elif response.status_code == 404 or response.is_redirect:
             fix = "Check the model's name, and that the base URL ends in /v1."
-        elif error.kind == "lasting" and "max_tokens" in response.text:
-            fix = f'Set max_output_tokens under [models."{self.route.name}"] in pawl.toml.'
+        elif lasting and "max_tokens" in response.text:
+            fix = f"Set max_output_tokens {table}."
         else:
             return error
-        return ModelError(f"{str(error).rstrip('.')}. {fix}", "lasting")
+        explained = ModelError(f"{str(error).rstrip('.')}. {fix}", "lasting")
+        explained.may_be_image = error.may_be_image
+        return explained
 
 
 def _reason(error: Exception) -> str:

@@ -40,7 +40,7 @@ _unlisted: set[str] = set()
 
 
 def _look_up(route: Route, usage: Usage) -> "PriceCalculation | None":
-    if route.provider not in _LISTED_PROVIDERS or route.name in _unlisted:
+    if route.vendor not in _LISTED_PROVIDERS or route.name in _unlisted:
         return None
     import genai_prices  # The table takes longer to load than all the rest of pawl.
 
@@ -51,7 +51,7 @@ def _look_up(route: Route, usage: Usage) -> "PriceCalculation | None":
         cache_write_tokens=usage.cache_write_tokens,
     )
     try:
-        return genai_prices.calc_price(counts, route.model, provider_id=route.provider)
+        return genai_prices.calc_price(counts, route.model, provider_id=route.vendor)
     except LookupError:
         _unlisted.add(route.name)
         return None

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from pawl.core.budget import Budget
 from pawl.core.events import Emit, ModelFailed, ModelFinished, ModelStarted, TextDelta, Warned
+from pawl.core.messages import images_in
 from pawl.core.text import well_formed
 from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Model, Request
@@ -16,6 +17,7 @@ from pawl.models.prices import cost_of
 from pawl.models.replay import ReplayModel
 from pawl.models.route import REPLAY, Route
 from pawl.models.thinking import ThinkingFilter, without_thinking
+from pawl.models.withholding import Withheld
 
 MAIN = "main"
 SUMMARY = "summary"
@@ -42,6 +44,7 @@ class Models:
         self._resting: dict[str, float] = {}
         self._answered_before: set[str] = set()
         self._warned: set[str] = set()
+        self._withheld = {name: Withheld() for name in routes}
 
     def chain(self, role: str) -> list[Route]:
         """The role's routes, in the order in which they would be tried now."""
@@ -99,7 +102,7 @@ class Models:
         while True:
             emit(ModelStarted(role=role, route=route.name))
             try:
-                return await self._attempt(role, route, request, emit)
+                return await self._negotiate(role, route, request, emit)
             except ModelError as error:
                 wait = _wait_after(error, retries, way_out, route.name in self._answered_before)
                 emit(ModelFailed(role=role, route=route.name, error=str(error), retry_in=wait))
@@ -107,6 +110,29 @@ class Models:
                     raise
             await asyncio.sleep(wait)
             retries += 1
+
+    async def _negotiate(self, role: str, route: Route, request: Request, emit: Emit) -> Answer:
+        """One attempt, and more without what the server may have objected to."""
+        withheld = self._withheld[route.name]
+        try:
+            return await self._attempt(role, route, withheld.applied(request), emit)
+        except ModelError as error:
+            first = latest = error
+        for option in withheld.options(route, request, first):
+            emit(ModelFailed(role=role, route=route.name, error=str(latest), retry_in=0))
+            emit(ModelStarted(role=role, route=route.name))
+            try:
+                answer = await self._attempt(role, route, option.applied(request), emit)
+            except ModelError as error:
+                latest = error
+                if not error.may_be_image:
+                    break
+            else:
+                self._withheld[route.name] = option
+                if option.warning != withheld.warning:
+                    emit(Warned(message=option.warning))
+                return answer
+        raise latest
 
     async def _attempt(self, role: str, route: Route, request: Request, emit: Emit) -> Answer:
         thinking = ThinkingFilter()
@@ -122,7 +148,7 @@ class Models:
     ) -> ModelFinished:
         self._answered_before.add(route.name)
         reported, sent = answer.usage.input_tokens, request.tokens
-        if seems_cut(reported, sent) and route.name not in self._warned:
+        if route.name not in self._warned and _prompt_was_cut(reported, request):
             self._warned.add(route.name)
             message = (
                 f"{route.name} reports {reported:,} prompt tokens, but about {sent:,} were sent. "
@@ -141,6 +167,14 @@ class Models:
             opaque=answer.opaque if whole else {},
             usage=meter(route, answer, sent),
         )
+
+
+def _prompt_was_cut(reported: int, request: Request) -> bool:
+    """Only text is held against a server: an image may have cost little, or not been sent."""
+    return seems_cut(reported, request.tokens) and seems_cut(
+        reported,
+        request.tokens - sum(one.tokens for said in request.messages for one in images_in(said)),
+    )
 
 
 def _wait_after(error: ModelError, retries: int, way_out: bool, seen_up: bool) -> float | None:

@@ -11,16 +11,19 @@ from pawl.core.messages import Json
 
 REPLAY = "replay"
 
+Api = Literal["chat", "responses", "anthropic"]
+
 
 @dataclass(frozen=True)
 class Provider:
     base_url: str
     key_variable: str | None = None
-    api: Literal["chat", "anthropic"] = "chat"
+    api: Api = "chat"
 
 
 PROVIDERS = {
     "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "openai-responses": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", "responses"),
     "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "anthropic"),
     "chutes": Provider("https://llm.chutes.ai/v1", "CHUTES_API_KEY"),
     "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
@@ -47,6 +50,8 @@ class Route:
     base_url: str = ""
     key_variable: str | None = None
     key: str = field(default="", repr=False)
+    api: Api = "chat"
+    images: bool = True
     context_limit: int | None = None
     max_output_tokens: int | None = None
     #: How many seconds the server may stay silent.
@@ -60,12 +65,21 @@ class Route:
         return f"{self.provider}/{self.model}"
 
     @property
+    def vendor(self) -> str:
+        return vendor_of(self.provider)
+
+    @property
     def is_local(self) -> bool:
         host = urlsplit(self.base_url).hostname or ""
         try:
             return ipaddress.ip_address(host).is_loopback
         except ValueError:
             return host == "localhost"
+
+
+def vendor_of(name: str) -> str:
+    """Who serves a provider or a model. Both of OpenAI's APIs have one address and price list."""
+    return name.partition("/")[0].removesuffix("-responses")
 
 
 def find_route(name: str, base_url: str | None = None, key_variable: str | None = None) -> Route:
@@ -86,7 +100,7 @@ def find_route(name: str, base_url: str | None = None, key_variable: str | None 
         raise UsageError(f"{name} needs a key. Set {variable}.")
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a character that no key has. Copy the key again.")
-    return Route(provider_name, model, url, variable, key)
+    return Route(provider_name, model, url, variable, key, provider.api)
 
 
 def _checked_url(url: str) -> str:

@@ -1,11 +1,16 @@
 """What the wire formats have in common."""
 
+import base64
 import json
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from pawl.core.messages import Json, Message, Reply
+from pawl.core.messages import Image, Json, Message, Reply, ToolMessage
 from pawl.models.exchange import Answer, Request
+from pawl.models.route import Route
+
+#: The key in `Reply.opaque` that belongs to the Responses API. One provider may speak two APIs.
+RESPONSE_ITEMS = "response_items"
 
 #: Encodes a reply and what follows it. The flag is set for the conversation's last turn.
 TurnEncoder = Callable[[Sequence[Message], bool], list[Json]]
@@ -39,8 +44,10 @@ class Wire(Protocol):
 class Transcript:
     """Encodes a growing conversation. Old turns are not encoded again, so a step's cost is flat."""
 
-    def __init__(self, encode_turn: TurnEncoder) -> None:
+    def __init__(self, route: Route, encode_turn: TurnEncoder, key: str = "messages") -> None:
+        self._route = route
         self._encode_turn = encode_turn
+        self._key = f',"{key}":['.encode()
         self._settled: list[Message] = []
         self._encoded = bytearray()
 
@@ -51,13 +58,33 @@ class Transcript:
         turn: list[Message] = []
         for message in messages[len(self._settled) :]:
             if isinstance(message, Reply) and turn:
-                self._encoded += _items(self._encode_turn(turn, False))
+                self._encoded += self._encode(turn, False)
                 self._settled += turn
                 turn = []
             turn.append(message)
-        last = _items(self._encode_turn(turn, True))[:-1]
+        last = self._encode(turn, True)[:-1]
         opening = json.dumps(fields).encode()[:-1]
-        return b"".join((opening, b',"messages":[', _items(first), self._encoded, last, b"]}"))
+        return b"".join((opening, self._key, _items(first), self._encoded, last, b"]}"))
+
+    def _encode(self, turn: list[Message], last: bool) -> bytes:
+        return _items(self._encode_turn(turn if self._route.images else _as_text(turn), last))
+
+
+def in_base64(image: Image) -> str:
+    return base64.b64encode(image.data).decode()
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{in_base64(image)}"
+
+
+def _as_text(turn: list[Message]) -> list[Message]:
+    return [
+        message.without_images("this model takes none")
+        if isinstance(message, ToolMessage) and message.images
+        else message
+        for message in turn
+    ]
 
 
 def _items(messages: list[Json]) -> bytes:
