@@ -1,7 +1,6 @@
 """Making a tool of a typed function."""
 
 import inspect
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pawl.core.context import Permission
 from pawl.core.errors import ToolError, UsageError
 from pawl.core.messages import Json, ToolSchema
 from pawl.core.threads import in_thread
+from pawl.tools.output import Output, as_output
 
 Function = Callable[..., Any]
 
@@ -48,14 +48,12 @@ class Tool:
             raise ToolError(f"Invalid arguments ({faults}). {self.name} takes {names}.") from error
         return {name.removeprefix("p_"): value for name, value in values}
 
-    async def invoke(self, values: Json) -> str:
+    async def invoke(self, values: Json) -> Output:
         call = partial(self.function, **values)
         result = call() if inspect.iscoroutinefunction(self.function) else await in_thread(call)
         if inspect.isawaitable(result):
             result = await result
-        if isinstance(result, str):
-            return result
-        return "Done." if result is None else json.dumps(result, default=_plain, ensure_ascii=False)
+        return as_output(result)
 
 
 @overload
@@ -68,6 +66,7 @@ def tool(
     """Makes a tool of a function, plain or async. The model reads its docstring and its types.
 
     A tool counts as a write, and so needs approval, unless it is declared `read_only`.
+    To show an image, return its bytes, alone or in a list with texts and other images.
     """
     permission = Permission.READ if read_only else Permission.WRITE
     if function is None:
@@ -115,7 +114,3 @@ def _without_titles(schema: Json) -> Json:
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)
     return schema
-
-
-def _plain(value: object) -> object:
-    return pydantic.TypeAdapter(Any).dump_python(value, mode="json", fallback=str)

@@ -1,31 +1,48 @@
 """The tools that read, write and edit a file."""
 
 import io
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, BinaryIO
 
-from pydantic import Field
+from pydantic import BeforeValidator
 
 from pawl.core.context import Permission
 from pawl.core.errors import ToolError
+from pawl.core.messages import Image
 from pawl.core.secrets import MASK, Secrets
 from pawl.core.text import count
+from pawl.formats.images import MAX_IMAGE_BYTES, ImageError, is_image, read_image
 from pawl.formats.text import split_mark
 from pawl.tools.boundary import Boundary
 from pawl.tools.definition import Tool, define
 from pawl.tools.document import Document
+from pawl.tools.outline import markdown_outline
 
 _SNIFF_BYTES = 4096
 _MAX_LINE = 100_000
+_PDF = b"%PDF-"
+_MARKDOWN = (".md", ".markdown", ".mdx")
+_MAX_OUTLINED_BYTES = 3_000_000
+
+#: Models send one page as a number.
+_Pages = Annotated[str, BeforeValidator(lambda pages: "" if pages is None else str(pages))]
 
 
 def file_tools(boundary: Boundary, secrets: Secrets, room: Callable[[], int]) -> list[Tool]:
-    def read_file(path: str, start_line: Annotated[int, Field(ge=1)] = 1) -> str:
-        """Read a text file. A long one comes in parts: go on with start_line."""
+    def read_file(path: str, start_line: int = 0, end_line: int = 0, pages: _Pages = "") -> object:
+        """Read text, an image, or pages ("3-5") of a PDF. A long file comes in parts."""
         with boundary.reading(path) as file:
-            page = _page(text_lines(file, path), start_line, room())
-        in_git = "/.git/" in boundary.resolve(path)
-        return secrets.mask(page) if in_git else page
+            head = file.read(_SNIFF_BYTES)
+            file.seek(0)
+            if is_image(head):
+                return _image(file, path)
+            if head.startswith(_PDF) or (path.lower().endswith(".pdf") and _PDF in head):
+                from pawl.tools.pdf import read_pdf
+
+                return read_pdf(file, path, pages, start_line, room(), secrets.child_environment())
+            part = _text(file, path, start_line, end_line, room())
+        return secrets.mask(part) if "/.git/" in boundary.resolve(path) else part
 
     def write_file(path: str, content: str) -> str:
         """Create a file, and its folders, or replace all of its content."""
@@ -67,16 +84,38 @@ def text_lines(file: BinaryIO, path: str) -> Iterator[str]:
                 line = text.readline(_MAX_LINE)
 
 
-def _page(lines: Iterator[str], start: int, room: int) -> str:
-    page: list[str] = []
+def _image(file: BinaryIO, path: str) -> Image:
+    try:
+        return read_image(file.read(MAX_IMAGE_BYTES + 1))
+    except ImageError as error:
+        raise ToolError(f"{path} cannot be shown: {error}") from error
+
+
+def _text(file: BinaryIO, path: str, start: int, end: int, room: int) -> str:
+    """0 stands for a bound that was not given. Models also write -1 for the end."""
+    if start < 0 or 0 < end < start:
+        raise ToolError("Lines count from 1, and end_line cannot come before start_line.")
+    lines: Iterable[str] = text_lines(file, path)
+    whole_markdown = not (start or end) and path.lower().endswith(_MARKDOWN)
+    if whole_markdown and os.fstat(file.fileno()).st_size <= _MAX_OUTLINED_BYTES:
+        lines = list(lines)
+        if sum(map(len, lines)) > room and (tree := markdown_outline(lines, room)):
+            return tree
+    return _part(lines, start, end, room)
+
+
+def _part(lines: Iterable[str], start: int, end: int, room: int) -> str:
+    part: list[str] = []
     number = 0
     for number, line in enumerate(lines, 1):
         if number < start:
             continue
-        if len(line) > room and page:
-            return "".join(page) + f"[The file goes on. Read on with start_line={number}.]"
+        if len(line) > room and part:
+            return "".join(part) + f"[The file goes on. Read on with start_line={number}.]"
         if len(line) > room:
             line = f"{line[:room]}\n[Line {number} is too long to show in full.]\n"
-        page.append(line)
+        part.append(line)
         room -= len(line)
-    return "".join(page) or f"[The file has {count(number, 'line')}.]"
+        if number == end:
+            break
+    return "".join(part) or f"[The file has {count(number, 'line')}.]"

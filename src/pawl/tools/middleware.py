@@ -12,7 +12,7 @@ from functools import partial
 from pawl.core.context import Permission, RunContext
 from pawl.core.errors import StoreError, ToolError
 from pawl.core.events import Emit, ToolFinished, ToolStarted
-from pawl.core.messages import Json
+from pawl.core.messages import Image, Json
 from pawl.core.status import Stop
 from pawl.core.text import clip
 from pawl.tools.definition import Tool
@@ -48,6 +48,7 @@ class Result:
     output: str
     is_error: bool = False
     traceback: str | None = None
+    images: tuple[Image, ...] = ()
 
 
 Handler = Callable[[Call], Awaitable[Result]]
@@ -79,7 +80,8 @@ async def budget(call: Call, proceed: Handler) -> Result:
 
 
 async def execute(call: Call) -> Result:
-    return Result(await call.tool.invoke(call.tool.validate(call.arguments)))
+    text, images = await call.tool.invoke(call.tool.validate(call.arguments))
+    return Result(text, images=images)
 
 
 async def error_wrap(call: Call, proceed: Handler) -> Result:
@@ -111,6 +113,7 @@ def finished(call_id: str, name: str, result: Result, room: int) -> ToolFinished
         output=output,
         is_error=result.is_error,
         traceback=result.traceback,
+        images=result.images,
     )
 
 
