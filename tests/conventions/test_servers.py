@@ -85,7 +85,7 @@ def test_tools_keep_their_schema_and_get_safe_names(agent, server):
     total, invalid, refused, picture, dotted, shadow, flood = agent.outputs
     assert (total, dotted, shadow) == ("5", "dot", "The server's.")
     assert [event.is_error for event in agent.of("tool.finished")][:4] == [False, True, True, False]
-    assert ("p_a" in invalid, "Not today." in refused, "image/png" in picture) == (True,) * 3
+    assert ("p_a" in invalid, "Not today." in refused, "image/gif, 2x3" in picture) == (True,) * 3
     assert len(flood) < 32_000
     tools = offered(server)
     assert all(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in tools)

@@ -41,7 +41,7 @@ server.tool(name="long" * 25)(lambda: "long")
 server.tool(name="die")(lambda: os._exit(1))
 server.tool(name="flood")(lambda: "x" * 500_000)
 server.tool(name="environment")(lambda: json.dumps(dict(os.environ)))
-server.tool(name="picture")(lambda: Image(data=b"\x89PNG", format="png"))
+server.tool(name="picture")(lambda: Image(data=b"GIF89a\2\0\3\0\0\0\0;", format="gif"))
 
 
 @server.tool()

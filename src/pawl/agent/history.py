@@ -13,6 +13,9 @@ from pawl.models.roles import MAIN
 
 #: The kind of message that is the user's own word, and so is pinned.
 INSTRUCTION = "instruction"
+#: The same in a conversation, which has no end. Only the latest few stay pinned.
+TURN = "turn"
+_PINNED_TURNS = 3
 
 _PRUNED = "[This old output was removed to make room.]"
 # Anthropic takes 32 MB a request, and with over 20 images it takes only small ones.
@@ -33,7 +36,8 @@ class OpenCall:
 class History:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self.system = ""
+        #: The system prompt that the run began with, and what follows it now.
+        self.opening = self.guidance = ""
         self.messages: list[Message] = []
         #: The estimated size of `messages`.
         self.tokens = 0
@@ -48,8 +52,13 @@ class History:
         self.answered: set[str] = set()
         self._unanswered: set[str] = set()
         self._call_ids: set[str] = set()
+        self._turns: list[UserMessage] = []
         #: Where each call of the last reply stands among its fellows.
         self._places: dict[str | None, int] = {}
+
+    @property
+    def system(self) -> str:
+        return f"{self.opening}\n\n{self.guidance}" if self.guidance else self.opening
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -61,11 +70,14 @@ class History:
                 self._take_result(event)
             case events.MessageAdded():
                 self._unanswered.add(event.kind)
-                self._add(UserMessage(event.text, pinned=event.kind == INSTRUCTION))
+                self._take_words(event.kind, event.text)
             case events.RunStarted():
-                self.system = event.system
-                self._add(UserMessage(event.instruction, pinned=True))
-                self._add(UserMessage(event.briefing, pinned=True))
+                self.opening = event.system
+                kind = TURN if event.settings.get("conversation") else INSTRUCTION
+                self._take_words(kind, event.instruction)
+                self._take_words(INSTRUCTION, event.briefing)
+            case events.GuidanceChanged():
+                self.guidance = event.text
             case events.ContextPruned():
                 self._replace_head(event.upto, list(map(pruned, self.messages[: event.upto])))
             case events.ContextSummarised():
@@ -76,7 +88,7 @@ class History:
             case LaneSpent():
                 self.budget.charge(event.usage, step=False)
             case events.RunResumed():
-                self.limits.clear()  # The server may have been given a larger window since.
+                self._take_resumption(event)
 
     def with_fresh_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
         """Servers leave ids out and use them again. Within a run, each must name one call."""
@@ -89,6 +101,21 @@ class History:
             self._call_ids.add(call.id)
             fresh.append(call)
         return tuple(fresh)
+
+    def _take_resumption(self, event: events.RunResumed) -> None:
+        self.limits.clear()  # The server may have been given a larger window since.
+        if event.settings.get("conversation"):
+            self.budget.steps = 0
+
+    def _take_words(self, kind: str, text: str) -> None:
+        self._add(message := UserMessage(text, pinned=kind in (INSTRUCTION, TURN)))
+        if kind == TURN:
+            self._turns.append(message)
+        if len(self._turns) > _PINNED_TURNS:
+            old = self._turns.pop(0)
+            self.messages[:] = [
+                UserMessage(old.text) if one is old else one for one in self.messages
+            ]
 
     def _take_reply(self, event: events.ModelFinished) -> None:
         self.budget.charge(event.usage, step=event.role == MAIN)

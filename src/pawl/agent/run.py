@@ -14,7 +14,7 @@ from pawl.agent.check import ensure_startable
 from pawl.agent.compaction import Compactor
 from pawl.agent.completion import Completion, protection_breach
 from pawl.agent.diff import changed_tests, patch
-from pawl.agent.history import INSTRUCTION
+from pawl.agent.history import INSTRUCTION, TURN
 from pawl.agent.journal import Journal
 from pawl.agent.loop import Loop
 from pawl.agent.snapshots import Snapshots
@@ -155,7 +155,7 @@ class Run:
             names = one_line(", ".join(undone), 2000)
             journal.say("undone", f"The user has taken back your changes to: {names}")
         if self._task.instruction:
-            journal.say(INSTRUCTION, self._task.instruction)
+            journal.say(TURN if self._task.conversation else INSTRUCTION, self._task.instruction)
         self._attach()
         if new_check:
             journal.say(INSTRUCTION, "\n".join(requirements(self._task)))

@@ -54,12 +54,15 @@ def init(
     import tomlkit
 
     from pawl.config.sources import checked_options
+    from pawl.models.route import split_name
 
     def setting(key: str, value: str | None, example: str) -> str:
         return f"{'' if value else '# '}{key} = {tomlkit.string(value or example).as_string()}"
 
     folder = find_project(project)
     checked_options({"model": model, "check": check})
+    if model:
+        split_name(model)
     text = _TEMPLATE.format(
         model=setting("model", model, os.environ.get("PAWL_MODEL") or "anthropic/NAME"),
         check=setting("check", check, _likely_check(folder)),

@@ -93,7 +93,7 @@ def _settings(project: Path, options: Json) -> Iterator[Finding]:
     settings = resolved.settings
     yield _encoder(settings.memory.policy().encoder)
     if not settings.chain(MAIN):
-        keys = [one.key_variable for one in PROVIDERS.values() if one.key_variable]
+        keys = dict.fromkeys(one.key_variable for one in PROVIDERS.values() if one.key_variable)
         have = [name for name in keys if os.environ.get(name)]
         hint = f"Keys found: {', '.join(have)}." if have else f"Keys go in {', '.join(keys)}."
         yield Finding("missing", "model", f"{NO_MODEL} {hint}")

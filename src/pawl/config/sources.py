@@ -13,7 +13,7 @@ from pawl.core.project import CONFIG_NAME, absolute, user_config_folder
 from pawl.core.recall import NO_ENCODER
 from pawl.core.secrets import MASK
 from pawl.formats.toml import read_toml
-from pawl.models.route import REPLAY
+from pawl.models.route import REPLAY, vendor_of
 
 _VARIABLES = {"model": "PAWL_MODEL", "base_url": "PAWL_BASE_URL"}
 _TABLES = ("roles", "models", "memory")
@@ -96,7 +96,7 @@ def _merge(*layers: Json) -> Json:
     merged: Json = {}
     for layer in layers:
         model = _main(layer)
-        if model and (_main(merged) or model).partition("/")[0] != model.partition("/")[0]:
+        if model and vendor_of(_main(merged) or model) != vendor_of(model):
             merged.pop("base_url", None)  # It was given for another provider's key.
         if model:
             merged.pop("model", None)

@@ -94,6 +94,14 @@ class MessageAdded(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GuidanceChanged(Event):
+    """What AGENTS.md files, skills and servers now add to the end of the system prompt."""
+
+    type = "guidance.changed"
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelStarted(Event):
     type = "model.started"
     role: str

@@ -82,13 +82,19 @@ def vendor_of(name: str) -> str:
     return name.partition("/")[0].removesuffix("-responses")
 
 
-def find_route(name: str, base_url: str | None = None, key_variable: str | None = None) -> Route:
+def split_name(name: str) -> tuple[str, str]:
+    """A model's provider, and its name there."""
     provider_name, _, model = name.strip().partition("/")
     if not model or provider_name not in (*PROVIDERS, REPLAY):
         raise UsageError(
             f"{name!r} is not a model. Write PROVIDER/NAME, where PROVIDER is one of "
             f"{', '.join(PROVIDERS)}; or replay/FILE."
         )
+    return provider_name, model
+
+
+def find_route(name: str, base_url: str | None = None, key_variable: str | None = None) -> Route:
+    provider_name, model = split_name(name)
     if provider_name == REPLAY:
         return Route(REPLAY, model)
     provider = PROVIDERS[provider_name]

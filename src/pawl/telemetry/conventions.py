@@ -11,6 +11,7 @@ from pawl.core import events, lane_events
 from pawl.core.messages import Json
 from pawl.core.status import Status
 from pawl.core.usage import Usage
+from pawl.models.route import vendor_of
 
 Attributes = dict[str, str | int | float | bool | list[str]]
 
@@ -166,8 +167,8 @@ def _agent(operation: str, name: str, event: RunOpening | CrewOpening) -> Attrib
 
 
 def _route(route: str) -> Attributes:
-    provider, _, model = route.partition("/")
-    return {"gen_ai.provider.name": provider, "gen_ai.request.model": model}
+    model = route.partition("/")[2]
+    return {"gen_ai.provider.name": vendor_of(route), "gen_ai.request.model": model}
 
 
 def _reply(parts: list[Json], reason: str) -> str:

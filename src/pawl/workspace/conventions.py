@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pawl.agent.compaction import Compactor
-from pawl.agent.guidance import GuidanceChanged, GuidedHistory
 from pawl.agent.instructions import describe_instructions, find_instructions
 from pawl.agent.journal import Journal
 from pawl.agent.skills import describe_skills, find_skills
@@ -15,7 +14,7 @@ from pawl.config.servers import Servers
 from pawl.config.settings import Settings
 from pawl.core.context import Permission
 from pawl.core.errors import ToolError
-from pawl.core.events import Warned
+from pawl.core.events import GuidanceChanged, Warned
 from pawl.core.secrets import Secrets
 from pawl.core.text import clip, count
 from pawl.tools.definition import Tool
@@ -98,10 +97,10 @@ class Conventions:
                 said = clip(said, self.sizes.room() // 4 // len(opened))
                 self._parts.append(f"The MCP server {name} says of its tools:\n{said}")
 
-    def tell(self, journal: Journal, history: GuidedHistory) -> None:
+    def tell(self, journal: Journal) -> None:
         """For a run that has just begun or resumed."""
-        text = "\n\n".join(filter(None, [*self._parts, self._late_tools(history.opening)]))
-        if text != history.guidance:
+        text = "\n\n".join(filter(None, [*self._parts, self._late_tools(journal.history.opening)]))
+        if text != journal.history.guidance:
             journal.emit(GuidanceChanged(text=text))
         for warning in self._warnings:
             journal.emit(Warned(message=warning))

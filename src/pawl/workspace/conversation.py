@@ -21,7 +21,7 @@ from pawl.core.text import estimate_tokens
 from pawl.core.usage import Usage
 from pawl.models.prices import context_window
 from pawl.models.roles import MAIN
-from pawl.models.route import Route
+from pawl.models.route import Route, vendor_of
 from pawl.sandbox.listing import list_files
 from pawl.sandbox.territory import survey
 from pawl.tools.boundary import MAX_EDIT_BYTES, Boundary
@@ -88,7 +88,7 @@ class Conversation:
     def switch(self, model: str, base_url: str | None) -> None:
         """An address that was given for one provider is not sent another's key."""
         options = self._options | {"model": model}
-        if model.partition("/")[0] != self.route.provider:
+        if vendor_of(model) != self.route.vendor:
             options.pop("base_url", None)
             os.environ.pop("PAWL_BASE_URL", None)
         self._adopt(options | ({"base_url": base_url} if base_url else {}))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pawl.agent.check import named_programs
 from pawl.agent.compaction import Compactor
 from pawl.agent.folder import RunFolder
-from pawl.agent.guidance import GuidedHistory
+from pawl.agent.history import History
 from pawl.agent.journal import Journal
 from pawl.agent.log import RunLog
 from pawl.agent.run import Extras, Run
@@ -158,8 +158,7 @@ class Agents:
             stack.push_async_callback(models.close)
             folder = resumed or sitting.prepared or stack.enter_context(runs.folder())
             listener = self.traced(sitting.listener, spec.parent if spec else None)
-            history = GuidedHistory(budget)
-            journal = Journal(folder.run_id, runs, history, secrets, listener)
+            journal = Journal(folder.run_id, runs, History(budget), secrets, listener)
             journal.seq = runs.length(folder.run_id) if sitting.prepared else 0
             if not resumed:
                 stack.callback(_remove_if_never_begun, folder, journal)
@@ -209,7 +208,7 @@ class Agents:
                 await run.resume(stored, new_check=new_check)
             else:
                 await run.begin(stored)
-            conventions.tell(journal, history)
+            conventions.tell(journal)
             return await run.finish()
 
     def _pool(self, stack: AsyncExitStack) -> Pool:

@@ -6,6 +6,7 @@ with the run's.
 """
 
 import asyncio
+import base64
 import json
 import logging
 import os
@@ -28,7 +29,8 @@ from pawl.core.errors import ToolError
 from pawl.core.messages import Json
 from pawl.core.secrets import Secrets
 from pawl.core.text import one_line, printable
-from pawl.tools.servers.spec import ListedTool, Listing, ServerSpec
+from pawl.formats.images import is_image
+from pawl.tools.servers.spec import Answer, ListedTool, Listing, ServerSpec
 
 _TETHER = Path(sandbox.__file__).with_name("tether.py")
 _KEPT_BYTES = 1 << 16
@@ -87,7 +89,7 @@ class Connection:
         """Returns when its processes have gone. A caller that is cancelled leaves that going."""
         await asyncio.wait([self._task])
 
-    async def call(self, name: str, arguments: Json) -> str:
+    async def call(self, name: str, arguments: Json) -> Answer:
         assert self._client
         self._status = 0
         calling = asyncio.create_task(self._client.call_tool(name, arguments))
@@ -111,7 +113,7 @@ class Connection:
             f"call starts it again, without its state. The cause: {self.fault}"
         )
 
-    def _answer(self, calling: asyncio.Task[types.CallToolResult]) -> str:
+    def _answer(self, calling: asyncio.Task[types.CallToolResult]) -> Answer:
         try:
             result = calling.result()
         except ConnectionClosedError:
@@ -122,7 +124,8 @@ class Connection:
         except MCPError as error:
             status = f" (HTTP {self._status})" if self._status else ""
             raise ToolError(self._secrets.mask_known(error.message) + status) from error
-        parts = list(map(_as_text, result.content))
+        images = [data for part in result.content if (data := _as_image(part))]
+        parts = [_as_text(part) for part in result.content if not _as_image(part)]
         has_text = any(isinstance(part, types.TextContent) for part in result.content)
         if result.structured_content is not None and not has_text:
             parts.append(json.dumps(result.structured_content, ensure_ascii=False))
@@ -130,7 +133,7 @@ class Connection:
         text = self._secrets.mask_known("\n".join(parts))
         if result.is_error:
             raise ToolError(text or "The tool failed, and gave no reason.")
-        return text or "Done."
+        return [text, *images] if images else text or "Done."
 
     async def _live(self) -> None:
         seconds = self._spec.startup_timeout
@@ -225,6 +228,13 @@ def _listed(tool: types.Tool) -> ListedTool:
     read_only = bool(hints and hints.read_only_hint and not hints.destructive_hint)
     description = tool.description or tool.title or tool.name
     return ListedTool(tool.name, description, tool.input_schema, read_only)
+
+
+def _as_image(part: types.ContentBlock) -> bytes | None:
+    with suppress(ValueError):
+        if isinstance(part, types.ImageContent) and is_image(data := base64.b64decode(part.data)):
+            return data
+    return None
 
 
 def _as_text(part: types.ContentBlock) -> str:

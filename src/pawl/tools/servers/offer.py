@@ -12,7 +12,7 @@ from pawl.core.messages import Json, ToolSchema
 from pawl.core.secrets import map_strings
 from pawl.core.text import well_formed
 from pawl.tools.definition import Tool
-from pawl.tools.servers.spec import ListedTool
+from pawl.tools.servers.spec import Answer, ListedTool
 
 if TYPE_CHECKING:
     from pawl.tools.servers.server import Server
@@ -35,7 +35,7 @@ def server_tool(
     permission: Permission,
     mask: Callable[[str], str],
 ) -> Tool:
-    async def call(**arguments: Any) -> str:
+    async def call(**arguments: Any) -> Answer:
         return await server.call(listed.name, arguments)
 
     # MCP lets a tool with no arguments leave `properties` out, and OpenAI does not.

@@ -7,7 +7,7 @@ from pawl.core.errors import ToolError
 from pawl.core.messages import Json
 from pawl.core.secrets import Secrets
 from pawl.tools.servers.connection import Connection, Forgotten
-from pawl.tools.servers.spec import Listing, ServerSpec
+from pawl.tools.servers.spec import Answer, Listing, ServerSpec
 
 #: How long a sitting waits for a server that has failed to start before. It goes on starting.
 _SECOND_CHANCE_SECONDS = 5
@@ -31,7 +31,7 @@ class Server:
                 return connection.listing
         raise ToolError(f"The MCP server {self.spec.name} has not started yet.")
 
-    async def call(self, name: str, arguments: Json) -> str:
+    async def call(self, name: str, arguments: Json) -> Answer:
         with suppress(Forgotten):
             return await (await self._connected()).call(name, arguments)
         return await (await self._connected()).call(name, arguments)

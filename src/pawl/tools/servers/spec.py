@@ -5,6 +5,9 @@ from typing import Literal
 
 from pawl.core.messages import Json
 
+#: A call's text, alone or with images.
+Answer = str | list[str | bytes]
+
 
 @dataclass(frozen=True)
 class ServerSpec:
