@@ -3,7 +3,7 @@
 import sys
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,7 +15,7 @@ from pawl.core.text import one_line
 if TYPE_CHECKING:
     from pawl.agent.log import RunRecord
 
-app = group("List, show and delete stored runs.")
+app = group("List, show, export and delete stored runs.")
 
 RunId = Annotated[str, Argument(metavar="RUN_ID", help="An id, the start of one, or `last`.")]
 
@@ -66,6 +66,31 @@ def show(
                 json_line(event.to_dict())
             else:
                 terminal.show(event)
+
+
+@app.command()
+@flattened
+def export(
+    *,
+    run_id: RunId,
+    form: Annotated[
+        Literal["atif", "jsonl", "markdown"],
+        Option("--format", help="Harbor's trajectory, the stored events, or a page for people."),
+    ] = "markdown",
+    place: Place,
+) -> None:
+    """Print a run for another tool, for replay/FILE, or for a pull request."""
+    from pawl.export.atif import as_atif
+    from pawl.export.markdown import as_markdown
+    from pawl.export.transcript import read_transcript
+
+    with place.open() as workspace:
+        if form == "jsonl":
+            for event in workspace.runs.events(run_id):
+                json_line(event.to_dict())
+        else:
+            render = as_atif if form == "atif" else as_markdown
+            line(render(read_transcript(workspace.runs, run_id)))
 
 
 @app.command()
