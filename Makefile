@@ -1,5 +1,6 @@
 # Every target sets up what it needs, inside this folder: uv in .uv/, the project in .venv/.
 PYTHON ?= python3
+HARBOR_PYTHON ?= 3.13
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin
 READY := .venv/.synced
@@ -8,7 +9,7 @@ PYTEST := $(BIN)/pytest -q -n $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --
 ON_POSTGRES := tests/memory tests/guard/test_guard.py tests/agent/test_resume.py \
   tests/crew/test_durability.py tests/test_workspace.py
 
-.PHONY: demo test lint format bench
+.PHONY: demo test test-harbor lint format bench
 
 demo: $(READY)
 	$(BIN)/pawl demo
@@ -18,6 +19,13 @@ test: $(READY)
 	$(BIN)/python -m compileall -q src
 	$(PYTEST)
 	TEST_STORE=postgres $(PYTEST) $(ON_POSTGRES)
+
+# Harbor is large and needs Python 3.12 or later, so it has an environment of its own.
+# Compiling what it imports takes much of the time, so one process does that and keeps the result.
+test-harbor: | $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-harbor $(UV) sync -q --locked --extra harbor --python $(HARBOR_PYTHON)
+	REQUIRE_HARBOR=1 UV=$(abspath $(UV)) PYTHONDONTWRITEBYTECODE= .venv-harbor/bin/pytest -q \
+	  tests/export/test_atif.py tests/integrations/test_harbor.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
