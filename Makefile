@@ -25,7 +25,7 @@ test: $(READY)
 test-harbor: | $(UV)
 	UV_PROJECT_ENVIRONMENT=.venv-harbor $(UV) sync -q --locked --extra harbor --python $(HARBOR_PYTHON)
 	REQUIRE_HARBOR=1 UV=$(abspath $(UV)) PYTHONDONTWRITEBYTECODE= .venv-harbor/bin/pytest -q \
-	  tests/export/test_atif.py tests/integrations/test_harbor.py
+	  tests/export/test_atif.py tests/integrations/test_harbor.py tests/encoders
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,16 +21,13 @@ class Network:
     def __init__(self, files: ModelFiles) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # Spinning threads would take the cores from the search that follows each query's encoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
-            tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
-            tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = _tokenizer(files)
             self._session = onnxruntime.InferenceSession(
                 _graph(files), options, providers=["CPUExecutionProvider"]
             )
@@ -53,6 +51,20 @@ class Network:
         except Exception as error:
             raise EncoderError(f"The model failed: {type(error).__name__}: {error}") from error
         return np.stack([rows[number] for number in range(len(inputs))])
+
+
+def _tokenizer(files: ModelFiles) -> Any:
+    """With no padding, which would make it several times slower."""
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(files.folder / "tokenizer.json"))
+    if truncation := getattr(tokenizers, "Truncation", None):
+        tokenizer.padding, tokenizer.truncation = None, truncation(_MAX_TOKENS)
+        return tokenizer.compile()
+    # Before 1.0. LiteLLM, and so Harbor and many other agents, still ask for that.
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    return tokenizer
 
 
 def _graph(files: ModelFiles) -> str | bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from pawl.agent.history import INSTRUCTION
+from pawl.agent.history import INSTRUCTION, TURN
 from pawl.core import events
 from pawl.core.messages import Json
 from pawl.core.usage import Usage
@@ -59,8 +59,10 @@ def _steps(entry: Turn | events.Event) -> Iterator[Json]:
             yield _step("system", entry.system, entry.time)
             yield _step("user", entry.instruction, entry.time)
             yield _step("system", entry.briefing, entry.time, extra={"kind": "briefing"})
+        case events.GuidanceChanged():
+            yield _step("system", entry.text, entry.time, extra={"kind": "guidance"})
         case events.MessageAdded():
-            source = "user" if entry.kind == INSTRUCTION else "system"
+            source = "user" if entry.kind in (INSTRUCTION, TURN) else "system"
             yield _step(source, entry.text, entry.time, extra={"kind": entry.kind})
         case _ if note := _note(entry):
             message, shown, extra = note

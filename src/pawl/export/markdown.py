@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from pawl.agent.history import INSTRUCTION
+from pawl.agent.history import INSTRUCTION, TURN
 from pawl.core import events
 from pawl.core.text import clip, count, one_line, printable
 from pawl.export.transcript import Action, Transcript, Turn
@@ -90,7 +90,7 @@ def _arguments(action: Action) -> str:
 
 def _note(event: events.Event) -> tuple[str, ...]:
     match event:
-        case events.MessageAdded() if event.kind == INSTRUCTION:
+        case events.MessageAdded() if event.kind in (INSTRUCTION, TURN):
             return "### Further instruction", _block(event.text)
         case events.MessageAdded():
             return "pawl told the model:", _block(clip(event.text, _MAX_OUTPUT))

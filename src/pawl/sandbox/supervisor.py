@@ -70,7 +70,7 @@ class Supervisor:
                 argv,
                 {**environment, MARK: mark},
                 file_actions=[(os.POSIX_SPAWN_DUP2, output, target) for target in (1, 2)],
-                setsid=True,
+                setpgroup=0,  # Pythons built for an old glibc, as conda's is, cannot setsid here.
                 setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
             )
         except (OSError, ValueError) as error:

@@ -1,5 +1,7 @@
 """Markdown that is rendered as it arrives. Only its last block is ever drawn again."""
 
+import asyncio
+
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
@@ -12,6 +14,7 @@ from pawl.core.text import printable
 # rich would drop `List<T>` as HTML, and an entity could spell a control character.
 _PARSER = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"])
 _PARSER.disable("entity")
+_REDRAW_SECONDS = 0.1
 
 
 class MarkdownStream:
@@ -27,9 +30,10 @@ class MarkdownStream:
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
-            refresh_per_second=10,
+            auto_refresh=False,  # Its thread would race with the printing of whole blocks.
         )
         self._live.start()
+        self._redraw()
 
     def feed(self, text: str) -> None:
         self._pending += printable(text)
@@ -39,10 +43,15 @@ class MarkdownStream:
                 self._console.print(_rendered(whole), "")
 
     def close(self) -> None:
+        self._timer.cancel()
         rest, self._pending = self._pending, ""
         self._live.stop()
         if rest.strip():
             self._console.print(_rendered(rest))
+
+    def _redraw(self) -> None:
+        self._live.refresh()
+        self._timer = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._redraw)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """What is drawn again must fit the screen, so a long block shows its end."""
