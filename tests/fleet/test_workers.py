@@ -141,3 +141,17 @@ def test_a_servers_run_goes_to_a_worker(fleet, server, workspace, monkeypatch):
         assert http.post(f"/v1/runs/{second}/cancel").json()["status"] == "cancelled"
         assert events_of(http, first)[-1]["changed_files"] == ["made"]
         assert (f"run {first}" in worker.said(), len(server.requests)) == (True, 3)
+
+
+@needs_sandbox
+def test_the_server_takes_on_a_run_whose_workers_have_gone(fleet, server, workspace, monkeypatch):
+    monkeypatch.setenv("PAWL_MODEL", "vllm/scripted")
+    monkeypatch.setenv("PAWL_BASE_URL", server.url)
+    (worker,) = fleet(1)
+    sleep = unique_sleep()
+    server.play(call("run_command", command=sleep), done())
+    with serving() as url, client(url, token_of(workspace, "acme")) as http:
+        runs = [http.post("/v1/runs", json={"instruction": "Go."}).json()["run_id"] for _ in "ab"]
+        wait_until(lambda: is_running(sleep))
+        worker.terminate()
+        assert [events_of(http, run)[-1]["status"] for run in runs] == ["cancelled", "completed"]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
@@ -11,7 +12,8 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from pawl.db.tenants import PERMISSIONS
+from pawl.db.tenants import PERMISSIONS, Tenants
+from pawl.tools.workbench import remove_tree
 from tests.support.processes import (
     bytes_below,
     is_running,
@@ -20,7 +22,7 @@ from tests.support.processes import (
     unique_sleep,
     wait_until,
 )
-from tests.support.server import Say, done, shell
+from tests.support.server import Say, call, done, shell
 from tests.support.serving import client, events_of, serving, token_of
 from tests.support.suites import report_of
 
@@ -303,3 +305,45 @@ def test_schemathesis_finds_no_server_error(store, workspace):
             [Path(sys.executable).with_name("schemathesis"), *words], capture_output=True, text=True
         )
     assert found.returncode == 0, found.stdout[-6000:]
+
+
+@needs_sandbox
+def test_a_run_keeps_no_credential_and_no_memory_over_its_quota(url, workspace, server):
+    token = token_of(workspace, "acme", credentials={"LOGIN": "ACME_LOGIN"}, max_memories=1)
+    notes = [call("remember", text=text) for text in ("We use tabs.", "We ship on Mondays.")]
+    server.play(shell("echo $LOGIN > leak; echo fine > plain"), notes, done())
+    with client(url, token) as http:
+        run = started(http, artifacts=["leak", "plain"])
+        events = events_of(http, run)
+        assert [file["name"] for file in http.get(f"/v1/runs/{run}").json()["files"]] == ["plain"]
+        remove_tree(workspace.store / "blobs")
+        assert http.get(f"/v1/runs/{run}/files/plain").status_code == 503
+    assert any("hold a secret: leak" in event.get("message", "") for event in events)
+    assert len(list(workspace.for_tenant("acme").memory.export())) == 1
+    with client(url, token_of(workspace, "priced", max_cost=1)) as http:
+        refused = http.post("/v1/runs", json={"instruction": "x"})
+        assert (refused.status_code, "price" in refused.text) == (409, True)
+        clash = {"instruction": "x", "files": {"a": "", "a/b": ""}}
+        assert http.post("/v1/runs", json=clash).status_code == 422
+    with client(url, token_of(workspace, "lacking", credentials={"LOGIN": "UNSET"})) as http:
+        assert "no value for LOGIN" in events_of(http, started(http))[-1]["detail"]
+
+
+@needs_sandbox
+def test_a_stream_ends_with_its_token_and_with_the_server(workspace, server, monkeypatch):
+    monkeypatch.setenv("PAWL_MODEL", "vllm/scripted")
+    monkeypatch.setenv("PAWL_BASE_URL", server.url)
+    revoked, sleep = threading.Event(), unique_sleep()
+    server.play(lambda: revoked.wait(30) and shell(f"{sleep} # too late"))
+    first, second = (token_of(workspace, "acme") for _ in "ab")
+    with ExitStack() as streams, serving() as url:
+        run = started(client(url, first))
+        one, other = (
+            streams.enter_context(client(url, token).stream("GET", f"/v1/runs/{run}/events"))
+            for token in (first, second)
+        )
+        Tenants(workspace.database).revoke(first)
+        revoked.set()
+        assert b"too late" not in one.read()
+        lines = other.iter_lines()
+        assert any("too late" in line for line in lines)

@@ -207,7 +207,9 @@ class Run:
             if self._extras.at_end:
                 await in_thread(self._extras.at_end)
         except StoreError as error:
-            self._journal.emit(events.Warned(message=f"The run's files were not kept. {error}"))
+            self._journal.emit(
+                events.Warned(message=f"Not all of the run's files were kept. {error}")
+            )
         return self._journal.record(await in_thread(partial(self._outcome, ending)))
 
     def _outcome(self, ending: Stop) -> events.RunFinished:

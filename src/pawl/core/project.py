@@ -59,7 +59,9 @@ def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Pa
     if named := given or os.environ.get("PAWL_STORE"):
         if isinstance(named, str) and named.startswith(("postgresql://", "postgres://")):
             return named
-        if "://" in os.fspath(named):
+        if "://" in os.fspath(named) or os.fspath(named).lower().startswith(
+            ("postgres:", "postgresql:")
+        ):
             raise UsageError(
                 "The store must be a folder or a postgresql:// URL. Check --store and PAWL_STORE."
             )

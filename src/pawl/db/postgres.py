@@ -111,7 +111,7 @@ class Postgres(Database):
         if not parts or not re.fullmatch(r"[a-z_][a-z0-9_]{0,49}", self.schema):
             raise UsageError(
                 "The store's URL is not valid. Write "
-                "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+                "postgresql://USER@HOST:PORT/DATABASE, "
                 "with any ?schema=NAME in small letters."
             )
         host, port, database = (parts.get(key, "") for key in ("host", "port", "dbname"))
@@ -300,7 +300,7 @@ class Postgres(Database):
             yield
         except psycopg.Error as error:
             down = isinstance(error, psycopg.OperationalError)
-            fix = " Check that the server is up, and the URL." if down else ""
+            fix = " Check the URL, the password, and that the server is up." if down else ""
             cause = one_line(str(error).partition("\n")[0], 300)
             raise StoreError(f"Cannot use the store {self.name}: {cause}.{fix}") from error
 

@@ -3,7 +3,7 @@
 import json
 
 from pawl.core.events import Event
-from pawl.db.database import Database
+from pawl.db.database import Database, Row
 
 #: The parcel that holds what a server's run was asked.
 REQUEST = "request"
@@ -54,3 +54,8 @@ class Depot:
             self._database.execute(
                 f"DELETE FROM {table} WHERE tenant = ? AND run_id = ?", *self._key
             )
+
+
+def waiting_runs(database: Database) -> list[Row]:
+    """The tenant and the id of each run that was left for a worker, and has not begun."""
+    return database.read("SELECT tenant, id FROM runs WHERE status = 'queued' ORDER BY started_at")

@@ -120,7 +120,7 @@ class Dispatch:
             waiting = standing is not None and standing.state == "waiting"
             dead = not standing or standing.state not in ("waiting", "taken")
             if standing and not dead and poll % _ROSTER_STRIDE == 0:
-                alive = self._roster.alive()
+                alive = self._roster.not_dead()
                 dead = not waiting and standing.worker not in alive
                 if not (alive or self._warned):
                     self._warned = True

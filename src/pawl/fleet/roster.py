@@ -27,11 +27,15 @@ class Roster:
         )
 
     def alive(self) -> set[str]:
-        """Time in which the database was down is nobody's silence."""
+        """Those that new work can count on."""
+        return self._heard("seen_at")
+
+    def not_dead(self) -> set[str]:
+        """Those that keep their work. Time in which the database was down is nobody's silence."""
+        return self._heard(f"greatest(seen_at, {_STARTED})")
+
+    def _heard(self, when: str) -> set[str]:
         if not self._database.shared:
             return set()
-        sql = (
-            f"SELECT id FROM workers WHERE greatest(seen_at, {_STARTED}) > {_NOW} - "
-            f"{SILENCE_SECONDS}"
-        )
+        sql = f"SELECT id FROM workers WHERE {when} > {_NOW} - {SILENCE_SECONDS}"
         return {worker for (worker,) in self._database.execute(sql)}

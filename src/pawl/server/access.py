@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
@@ -25,6 +25,10 @@ class Caller:
     permissions: frozenset[str]
     workspace: Workspace
     tenants: Tenants
+    token: str = field(repr=False)
+
+    def is_revoked(self) -> bool:
+        return not self.tenants.grant(self.token)
 
     def need(self, permission: str) -> "Caller":
         if permission not in self.permissions:
@@ -59,7 +63,7 @@ class Doorkeeper:
         self._lock = threading.Lock()
 
     def admit(self, token: str | None) -> Caller:
-        if not (grant := token and self._tenants.grant(token)):
+        if not token or not (grant := self._tenants.grant(token)):
             problem = "That token is unknown or revoked." if token else "Send a Bearer token."
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
         name, now = grant.tenant.name, time.monotonic()
@@ -71,7 +75,7 @@ class Doorkeeper:
             self._full_at[name] = full_at
             if name not in self._workspaces:
                 self._workspaces[name] = self._root.for_tenant(name)
-        return Caller(*grant, self._workspaces[name], self._tenants)
+        return Caller(*grant, self._workspaces[name], self._tenants, token)
 
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]

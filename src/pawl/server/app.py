@@ -1,5 +1,6 @@
 """The two HTTP apps: the server for a team, and the dashboard for one person."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
@@ -13,8 +14,10 @@ from starlette.routing import Route
 
 from pawl.core.errors import NotFound, PawlError, StoreError, UsageError
 from pawl.core.messages import Json
+from pawl.core.project import find_store
 from pawl.core.secrets import Secrets
 from pawl.core.text import one_line, well_formed
+from pawl.db.stores import open_database
 from pawl.server import guard_api, memory_api, runs_api
 from pawl.server.access import Doorkeeper
 from pawl.server.gate import Gate
@@ -24,7 +27,10 @@ from pawl.server.pages import login_page, pages
 from pawl.workspace import Workspace
 
 _COOKIE = "pawl_token"
+#: A login lands on the first page that its token may see.
+_HOMES = {"runs:read": "/", "memory:read": "/memory", "guard:read": "/guards"}
 _FORM_BYTES = 100_000
+_HEALTH_SECONDS = 1
 
 
 def team_app(root: Workspace, hosts: Collection[str], max_bytes: int, rate: float) -> FastAPI:
@@ -34,7 +40,9 @@ def team_app(root: Workspace, hosts: Collection[str], max_bytes: int, rate: floa
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with mcp.running():
+            sweeping = asyncio.create_task(launcher.sweep())
             yield
+            sweeping.cancel()
             await launcher.close()
 
     app = _app(hosts, max_bytes, title="pawl", version=version("pawl-agent"), lifespan=lifespan)
@@ -43,9 +51,11 @@ def team_app(root: Workspace, hosts: Collection[str], max_bytes: int, rate: floa
         app.include_router(part.router)
     app.router.routes.append(Route("/mcp", mcp))
 
+    impatient = open_database(find_store(root.project, root.database.location), _HEALTH_SECONDS)
+
     @app.get("/healthz")
     def health() -> Json:
-        root.database.open()
+        impatient.open()
         return {"status": "ok"}
 
     _add_login(app, doorkeeper)
@@ -87,12 +97,14 @@ def _add_login(app: FastAPI, doorkeeper: Doorkeeper) -> None:
     @app.post("/login", include_in_schema=False)
     def log_in(request: Request, token: Annotated[str, Form()] = "") -> Response:
         try:
-            doorkeeper.admit(token.strip())
+            granted = doorkeeper.admit(token.strip()).permissions
         except HTTPException as refusal:
             page = login_page(request, refusal.detail)
             page.status_code = refusal.status_code
             return page
-        response = RedirectResponse("/", 303)
+        response = RedirectResponse(
+            next((_HOMES[one] for one in _HOMES if one in granted), "/"), 303
+        )
         secure = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(_COOKIE, token.strip(), httponly=True, samesite="strict", secure=secure)
         return response

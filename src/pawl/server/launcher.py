@@ -2,17 +2,19 @@
 
 import asyncio
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from fastapi import HTTPException
 
 from pawl.config.routes import routes_for
-from pawl.core.errors import UsageError
+from pawl.core.errors import StoreError, UsageError
 from pawl.core.messages import Json
+from pawl.core.status import Stop
 from pawl.core.threads import in_thread
-from pawl.fleet.depot import REQUEST, Depot
+from pawl.db.database import Database, Row
+from pawl.fleet.depot import REQUEST, Depot, waiting_runs
 from pawl.fleet.roster import Roster
 from pawl.models.roles import MAIN
 from pawl.sandbox.confinement import sandbox_problem
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from pawl.fleet.queue import Orders
 
 _AT_ONCE = 16
+_SWEEP_SECONDS = 2
+_LOST = Stop("cannot_start", "Its request was lost before it began. Send it again.")
 
 
 class Launcher:
@@ -48,11 +52,35 @@ class Launcher:
                     run_id, {"kind": "run", "tenant": workspace.tenant, "key": run_id}
                 )
             else:
-                task, held = asyncio.create_task(run.perform(self._slots)), stack.pop_all()
-                self._running.add(task)
-                task.add_done_callback(lambda _: held.close())
-                task.add_done_callback(self._running.discard)
+                self._perform(run, stack.pop_all())
         return run_id
+
+    async def sweep(self) -> None:
+        """Until it is cancelled, takes on the runs that no worker will."""
+        database = self._root.database
+        while True:
+            with suppress(StoreError):
+                for tenant, run_id in await in_thread(partial(_stranded, database)):
+                    await self._take_over(self._root.for_tenant(tenant), run_id)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    async def _take_over(self, workspace: Workspace, run_id: str) -> None:
+        with suppress(UsageError), ExitStack() as stack:  # Whoever holds its folder has it.
+            folder = stack.enter_context(workspace.runs.folder(run_id))
+            if workspace.runs.find(run_id).status != "queued":
+                return
+            depot = Depot(workspace.database, workspace.tenant, run_id)
+            if request := depot.get(REQUEST):
+                await self._orders.withdraw(run_id)
+                depot.clear()
+                self._perform(ServedRun(workspace, folder, json.loads(request)), stack.pop_all())
+            else:
+                ServedRun(workspace, folder, {}).end(_LOST)
+
+    def _perform(self, run: ServedRun, held: ExitStack) -> None:
+        self._running.add(task := asyncio.create_task(run.perform(self._slots)))
+        task.add_done_callback(lambda _: held.close())
+        task.add_done_callback(self._running.discard)
 
     async def close(self) -> None:
         for task in self._running:
@@ -83,3 +111,11 @@ class Launcher:
         from pawl.fleet.queue import Orders
 
         return Orders(self._root.database)
+
+
+def _stranded(database: Database) -> list[Row]:
+    """A request does not outlive the worker that took it, or a copy of the store."""
+    waiting = waiting_runs(database)
+    if not (waiting and Roster(database).not_dead()):
+        return waiting
+    return [row for row in waiting if not Depot(database, *row).has(REQUEST)]

@@ -8,7 +8,7 @@ import uvicorn
 
 from pawl.core.errors import UsageError
 
-#: Streams of events never end by themselves, so a shutdown does not wait for them.
+#: How long a shutdown waits for the answers that are under way.
 _GRACE_SECONDS = 2
 
 
@@ -23,4 +23,7 @@ def listen(app: Any, host: str, port: int, path: str = "") -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(f"Serving http://{shown}:{listener.getsockname()[1]}{path}", file=sys.stderr, flush=True)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    if state := getattr(app, "state", None):
+        state.is_stopping = lambda: server.should_exit
+    server.run([listener])

@@ -3,10 +3,11 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request
@@ -14,7 +15,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, Field
 
-from pawl.agent.log import LAST, RunLog, RunRecord
+from pawl.agent.log import RunLog, RunRecord
 from pawl.config.settings import Count, Dollars, Seconds
 from pawl.core.errors import NotFound, UsageError
 from pawl.core.events import Event, RunFinished
@@ -31,6 +32,7 @@ Reader = Annotated[Caller, needing("runs:read")]
 Writer = Annotated[Caller, needing("runs:write")]
 
 _POLL_SECONDS, _KEEP_ALIVE_POLLS, _PAGE = 0.1, 150, 200
+_ID_LENGTH = 12
 _OPEN = ("queued", "running")
 _RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
@@ -44,10 +46,20 @@ def _own_path(path: str) -> str:
 OwnPath = Annotated[str, Field(max_length=200), AfterValidator(_own_path)]
 
 
+def _apart(files: dict[str, str]) -> dict[str, str]:
+    paths = set(map(PurePosixPath, files))
+    if any(not paths.isdisjoint(path.parents) for path in paths):
+        raise ValueError("a path cannot be both a file and a folder")
+    return files
+
+
+Files = Annotated[dict[OwnPath, str], Field(max_length=5000), AfterValidator(_apart)]
+
+
 class Task(Body):
     instruction: Annotated[str, Field(pattern=r"\S")]
     #: The run's folder starts with these, and is removed when the run ends.
-    files: dict[OwnPath, str] = Field(default_factory=dict, max_length=5000)
+    files: Files = Field(default_factory=dict)
     check: str | None = None
     artifacts: list[OwnPath] = Field(default_factory=list)
     protect: list[OwnPath] = Field(default_factory=list)
@@ -91,11 +103,15 @@ def show(run_id: str, caller: Reader) -> Json:
     responses={200: {"content": {"text/event-stream": {}}}},
 )
 def follow(
-    run_id: str, caller: Reader, last_event_id: Annotated[int, Header(ge=0, le=10**15)] = 0
+    run_id: str,
+    caller: Reader,
+    request: Request,
+    last_event_id: Annotated[int, Header(ge=0, le=10**15)] = 0,
 ) -> StreamingResponse:
     """Server-sent events, until the run ends. An event's id is its `seq`."""
-    runs = caller.workspace.runs
-    stream = _stream(runs, _find(runs, run_id).run_id, last_event_id)
+    run_id = _find(caller.workspace.runs, run_id).run_id
+    is_stopping = getattr(request.app.state, "is_stopping", lambda: False)
+    stream = _stream(caller, run_id, last_event_id, is_stopping)
     return StreamingResponse(
         stream, media_type="text/event-stream", headers={"x-accel-buffering": "no"}
     )
@@ -132,8 +148,9 @@ def fetch(
         if start >= end:
             raise HTTPException(416, "No such range.", {"content-range": f"bytes */{file.size}"})
         headers["content-range"] = f"bytes {start}-{end - 1}/{file.size}"
+    chunks = runs.files.read(file, start, end)
     return StreamingResponse(
-        runs.files.read(file, start, end),
+        chain([next(chunks, b"")], chunks),  # A missing blob must fail before the status is sent.
         206 if "content-range" in headers else 200,
         headers | {"content-length": str(end - start)},
         "application/octet-stream",
@@ -148,9 +165,10 @@ def _check_quota(caller: Caller) -> None:
 
 def _find(runs: RunLog, run_id: str) -> RunRecord:
     """By the whole id alone."""
-    if run_id == LAST or len(run_id) < 12 or (record := runs.find(run_id)).run_id != run_id:
-        raise NotFound("There is no such run.")
-    return record
+    with suppress(NotFound):
+        if len(run_id) >= _ID_LENGTH and (record := runs.find(run_id)).run_id == run_id:
+            return record
+    raise NotFound("There is no such run.")
 
 
 def _shown(record: RunRecord) -> Json:
@@ -159,10 +177,12 @@ def _shown(record: RunRecord) -> Json:
     }
 
 
-async def _stream(runs: RunLog, run_id: str, after: int) -> AsyncIterator[str]:
+async def _stream(
+    caller: Caller, run_id: str, after: int, is_stopping: Callable[[], bool]
+) -> AsyncIterator[str]:
     idle = 0
-    while True:
-        is_open, events = await run_in_threadpool(partial(_news, runs, run_id, after))
+    while not is_stopping():
+        is_open, events = await run_in_threadpool(partial(_news, caller, run_id, after))
         for event in events:
             after = event.seq
             yield f"id: {after}\nevent: {event.type}\ndata: {json.dumps(event.to_dict())}\n\n"
@@ -174,9 +194,11 @@ async def _stream(runs: RunLog, run_id: str, after: int) -> AsyncIterator[str]:
         await asyncio.sleep(0 if events else _POLL_SECONDS)
 
 
-def _news(runs: RunLog, run_id: str, after: int) -> tuple[bool, list[Event]]:
+def _news(caller: Caller, run_id: str, after: int) -> tuple[bool, list[Event]]:
     """The status is read first, so that no event can come between the two and be missed."""
+    runs = caller.workspace.runs
     try:
-        return runs.find(run_id).status in _OPEN, list(islice(runs.events(run_id, after), _PAGE))
+        news = runs.find(run_id).status in _OPEN, list(islice(runs.events(run_id, after), _PAGE))
     except NotFound:
         return False, []
+    return (False, []) if news[1] and caller.is_revoked() else news

@@ -3,15 +3,25 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import BinaryIO
 
 from pawl.agent.files import RunFiles
-from pawl.core.errors import ToolError
+from pawl.core.errors import StoreError, ToolError
+from pawl.core.secrets import Secrets
+from pawl.core.text import one_line
 from pawl.sandbox.listing import walk_files
 from pawl.tools.workbench import Workbench
 
+_CHUNK_BYTES = 1 << 20
+
 
 def keep_files(
-    files: RunFiles, run_id: str, bench: Workbench, artifacts: Sequence[str], outputs: bool
+    files: RunFiles,
+    run_id: str,
+    bench: Workbench,
+    secrets: Secrets,
+    artifacts: Sequence[str],
+    outputs: bool,
 ) -> None:
     """They are read as the agent's tools would, so a link leads to no file of the host's."""
     project, output = bench.territory.project, bench.territory.output
@@ -23,6 +33,22 @@ def keep_files(
             else [""]
         )
         named |= {(name := os.path.normpath(f"{artifact}/{inner}")): name for inner in within}
+    withheld = []
     for name, path in named.items():
         with suppress(ToolError), bench.boundary.reading(path) as content:
-            files.keep(run_id, name, content)
+            if _holds_any(content, [os.fsencode(value) for value in secrets.values]):
+                withheld.append(name)
+            else:
+                files.keep(run_id, name, content)
+    if withheld:
+        raise StoreError(f"These hold a secret: {one_line(', '.join(withheld), 300)}.")
+
+
+def _holds_any(content: BinaryIO, values: list[bytes]) -> bool:
+    window, overlap = b"", max(map(len, values), default=0)
+    while values and (chunk := content.read(_CHUNK_BYTES)):
+        window = window[-overlap:] + chunk
+        if any(value in window for value in values):
+            return True
+    content.seek(0)
+    return False

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,7 @@ from pawl.agent.log import RunLog
 from pawl.agent.run import Extras
 from pawl.agent.spec import AgentSpec
 from pawl.config.settings import Settings, validated
-from pawl.core.errors import PawlError, UsageError
+from pawl.core.errors import PawlError, ToolError, UsageError
 from pawl.core.events import Event, ModelFinished, RunFinished, RunQueued
 from pawl.core.lane_events import LaneSpent
 from pawl.core.messages import Json
@@ -21,10 +22,11 @@ from pawl.core.status import Status, Stop
 from pawl.core.threads import in_thread
 from pawl.crew.agents import TOOLS
 from pawl.crew.seats import Seat
-from pawl.db.tenants import Tenants
+from pawl.db.tenants import Tenant, Tenants
 from pawl.evals.suite import Contents
 from pawl.models.roles import MAIN
 from pawl.sandbox.places import state_folder
+from pawl.tools.middleware import Call, Handler, Middleware, Result, budget
 from pawl.tools.workbench import remove_tree
 from pawl.workspace.sittings import DEFAULT_LANES, Sitting
 from pawl.workspace.workspace import Workspace
@@ -71,6 +73,9 @@ class ServedRun:
         async with slots:
             tenant = tenants.get(workspace.tenant)
             quota, settings = tenants.quota(tenant, run_id), settings_for(workspace, request)
+            for name, own in tenant.credentials.items():
+                if not os.environ.get(own):
+                    raise UsageError(f"The host of this run has no value for {name}.")
 
             def charge(event: Event) -> None:
                 if isinstance(event, ModelFinished | LaneSpent):
@@ -80,7 +85,9 @@ class ServedRun:
             tools = [name for name in (*TOOLS, *settings.forged) if name not in barred]
             spec = AgentSpec("", str(project), {}, None, tools, credentials=tenant.credentials)
             seat = Seat(asyncio.Semaphore(DEFAULT_LANES), quota)
-            sitting = Sitting(request["instruction"], settings, project, Extras(only=tools), charge)
+            limited = Middleware(budget=partial(_within_quota, workspace, tenant))
+            extras = Extras(middleware=limited, only=tools)
+            sitting = Sitting(request["instruction"], settings, project, extras, charge)
             try:
                 await in_thread(partial(Contents(None, request["files"]).write, project))
                 await workspace.agents.sit(
@@ -100,6 +107,15 @@ class ServedRun:
         recorder.emit(event)
 
 
+async def _within_quota(
+    workspace: Workspace, tenant: Tenant, call: Call, proceed: Handler
+) -> Result:
+    limit = tenant.max_memories if call.name == "remember" else None
+    if limit is not None and await in_thread(workspace.memories.store.count) >= limit:
+        raise ToolError(f"The quota of {limit:,} memories is spent, so nothing was saved.")
+    return await budget(call, proceed)
+
+
 def settings_for(workspace: Workspace, request: Json) -> Settings:
     """The host's, with what a request may choose. Its commands always have the sandbox."""
     host = workspace.settings({})
@@ -109,10 +125,11 @@ def settings_for(workspace: Workspace, request: Json) -> Settings:
     chosen = {name: request[name] for name in ("model", "strategy")}
     values = workspace.settings(chosen).model_dump(mode="json")
     values["max_time"] = values["max_time"] or _DEFAULT_SECONDS
+    # A quota of cost is a limit too, so that a model with no known price is refused.
+    quota = {"max_cost": Tenants(workspace.database).get(workspace.tenant).max_cost}
     for name in _LIMITS:
-        values[name] = min(
-            (one for one in (values[name], request[name]) if one is not None), default=None
-        )
+        limits = values[name], request[name], quota.get(name)
+        values[name] = min((one for one in limits if one is not None), default=None)
     values |= {name: request[name] for name in ("check", "artifacts", "protect")}
     values |= {"yes": True, "sandbox": "bubblewrap", "writable": []}
     values["read_only"] |= request["read_only"]

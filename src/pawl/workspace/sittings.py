@@ -198,7 +198,7 @@ class Agents:
                 extras = replace(extras, tools=[*extras.tools, *conventions.tools])
             outputs = bool(sitting.prepared or runs.files.location)
             keep = partial(
-                keep_files, runs.files, folder.run_id, bench, settings.artifacts, outputs
+                keep_files, runs.files, folder.run_id, bench, secrets, settings.artifacts, outputs
             )
             extras = replace(extras, at_end=keep if outputs or settings.artifacts else None)
             run = Run(_task(sitting), context, journal, models, bench, folder.path, extras)
