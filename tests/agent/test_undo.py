@@ -151,3 +151,42 @@ def test_each_turn_is_taken_back_to_just_where_it_began(server, tmp_path_factory
         for state in reversed(states[:-1]):
             assert not undo_run(workspace, "last", last_only=True, partial=False).refused
             assert tree(project) == state
+
+
+def test_an_ignored_file_comes_back_after_a_tool_or_a_rename(agent, workspace, project):
+    write_files({".gitignore": ".env*\n*.log\n", "logs/a.log": ""})
+    commit_all()
+    write_files({".env": "mine", ".env.old": "older"})
+    with open("huge", "wb") as file:
+        file.truncate(21_000_000)
+    before = tree(project)
+    writes = [call("write_file", path=path, content="theirs") for path in (".env", ".env.new")]
+    result = agent(writes, shell("mv .env.old moved; mv huge large; touch logs/new.py"), done())
+    assert result.changed_files == ["huge", "large", "logs/new.py", "moved"]
+    assert not undo(workspace).refused
+    assert tree(project) == before
+
+
+def test_what_the_user_does_during_an_approval_is_their_own(agent, workspace, project):
+    write_files({"a": "0\n", "tests/t": ""})
+
+    async def approve(approval):
+        with open("a", "a") as file, open("notes", "a") as notes:
+            file.write("mine\n" * ("first" in approval.arguments["command"]))
+            notes.write("mine\n")
+        return True
+
+    steps = shell("echo first >> a"), shell("echo second >> a")
+    result = agent(*steps, done(), yes=False, approve=approve, conversation=True)
+    assert result.changed_files == ["a"]
+    undo_run(workspace, "last", last_only=True, partial=False)
+    assert [(project / name).read_text() for name in ("a", "notes")] == ["0\nmine\n", "mine\n" * 2]
+
+
+def test_what_was_passed_over_can_be_taken_back_later(agent, workspace, project):
+    write_files({"a": "0", "b": "0"})
+    agent(shell("echo 1 | tee a b"), done())
+    os.rename("a", "aside")
+    assert undo(workspace, partial=True).restored == ["b"]
+    os.rename("aside", "a")
+    assert undo(workspace).restored == ["a"]

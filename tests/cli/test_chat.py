@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import sys
+import threading
 
 import pytest
 from hypothesis import given
@@ -233,3 +234,36 @@ def test_the_shell_completes_commands_and_options(monkeypatch):
         monkeypatch.setenv("COMP_WORDS", words)
         monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
         assert pawl_command().stdout.split() == [expected]
+
+
+def test_what_is_typed_ahead_answers_no_question_and_is_not_lost(server, asking, project):
+    typed = threading.Event()
+    server.play(lambda: typed.wait(30) and shell("touch a"), Say("Noted."), Say("Heard."))
+    with Terminal(*asking, "Go") as terminal:
+        wait_until(lambda: server.requests)
+        terminal.press("y\rleave a alone\r")
+        typed.set()
+        terminal.wait_for(ASKED)
+        terminal.press("\x1b[200~One.\nTwo.\x1b[201~\r")
+        terminal.wait_for("leave a alone")
+        terminal.press("\r")
+        terminal.wait_for("Heard.")
+    assert not (project / "a").exists()
+    assert server.told(1).endswith("says: One.\nTwo.")
+    assert server.told(2) == "y\nleave a alone"
+
+
+def test_a_closed_terminal_ends_the_turn_in_good_order(server, flags, workspace):
+    sleep = unique_sleep()
+    server.play(shell(f"touch a; {sleep}"), Say("Back."), Say("Welcome."))
+    with Terminal("chat", *flags) as terminal:
+        terminal.say("Go @nothing.py", until="@nothing.py is no file")
+        wait_until(lambda: is_running(sleep))
+        terminal.process.ptyproc.fileobj.close()
+        wait_until(lambda: workspace.runs.list()[0].status != "running")
+    assert workspace.runs.list()[0].status == "cancelled"
+    with Terminal("--resume", "last") as terminal:
+        terminal.say("", until="Back.")
+        terminal.say("Thanks", until="Welcome.")
+        terminal.say("exit", until="--resume")
+    assert "Changed: 1 file" in pawl_command("runs", "export", "last").stdout

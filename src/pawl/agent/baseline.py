@@ -16,13 +16,14 @@ from typing import BinaryIO, Literal, NamedTuple
 from pawl.core.errors import StoreError, ToolError
 from pawl.core.patterns import path_matcher
 from pawl.sandbox.git import clean_blobs, run_git
-from pawl.sandbox.listing import ignored_paths, list_files, walk_files
+from pawl.sandbox.listing import BY_PRODUCTS, ignored_paths, list_files, walk_files
 from pawl.tools.boundary import Boundary
 
 MAX_FILES = 100_000
 #: The largest file that a diff shows, and the largest that can be brought back.
 MAX_FILE_BYTES, MAX_KEPT_BYTES = 1_000_000, 20_000_000
 _MAX_PACK_BYTES = 64_000_000
+_MAX_IGNORED = 2000
 
 
 class Stamp(NamedTuple):
@@ -107,7 +108,7 @@ class Baseline:
         blobs = clean_blobs(self._project)
         try:
             with self._pack.open("ab") as pack:
-                stamps = {name: self._stamp(name) for name in sorted(names)}
+                stamps = {name: self.stamp(name) for name in sorted(names)}
                 # Large files come last, so that they take no room from the small ones.
                 for name in sorted(stamps, key=lambda name: _is_large(stamps[name])):
                     self._files.pop(name, None)
@@ -133,7 +134,7 @@ class Baseline:
         changes = []
         for name in sorted(names):
             before = self.old_stamp(name)
-            if (after := self._stamp(name)) != before:
+            if (after := self.stamp(name)) != before:
                 changes.append(Change(name, before, after, self._is_protected(name)))
         return [change for change in changes if not self._only_touched(change)]
 
@@ -143,6 +144,18 @@ class Baseline:
         known = set(map(tuple, self._artifacts.get(path, [])))
         written = any(tuple(write) not in known for write in self._writes(path))
         return None if written else "was not written during this run"
+
+    def covers(self, name: str) -> bool:
+        """Whether a change to the file would be seen. For a new one, that is not known yet."""
+        if name in self._files:
+            return True
+        watched = self.whole and BY_PRODUCTS.isdisjoint(name.split("/"))
+        return watched and not self._was_ignored(name) and self.stamp(name) is not None
+
+    def ignored_files(self) -> dict[str, Stamp]:
+        """Some of those that lie in no ignored folder, as they are now."""
+        names = islice((name for name in self._ignored if not name.endswith("/")), _MAX_IGNORED)
+        return {name: stamp for name in names if (stamp := self.stamp(name))}
 
     def old_stamp(self, name: str) -> Stamp | None:
         return self._files[name][0] if name in self._files else None
@@ -178,7 +191,7 @@ class Baseline:
         folders = (name[: at + 1] for at, letter in enumerate(name) if letter == "/")
         return not self._ignored.isdisjoint((name, *folders))
 
-    def _stamp(self, name: str) -> Stamp | None:
+    def stamp(self, name: str) -> Stamp | None:
         try:
             found = os.lstat(f"{self._project}/{name}")
         except OSError:

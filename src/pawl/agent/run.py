@@ -21,6 +21,7 @@ from pawl.agent.snapshots import Snapshots
 from pawl.agent.strategies import make_strategy
 from pawl.agent.strategies.base import CONVERSING
 from pawl.agent.task import Task
+from pawl.agent.watching import Watch
 from pawl.core import events
 from pawl.core.context import Permission, RunContext
 from pawl.core.errors import StoreError, UsageError
@@ -95,7 +96,12 @@ class Run:
         room = compactor.room
         tools = [*bench.tools(room), *extras.tools]
         tools = [tool for tool in tools if extras.only is None or tool.name in extras.only]
-        toolbox = Toolbox(tools, extras.middleware, context, extras.approve or decline, room)
+        middleware, approve = extras.middleware, extras.approve or decline
+        self._watch = self._snapshots and Watch(self._baseline, self._snapshots, bench.boundary)
+        if self._watch:
+            middleware = self._watch.over_edits(middleware)
+            approve = self._watch.over_approvals(approve)
+        toolbox = Toolbox(tools, middleware, context, approve, room)
         compactor.tools = toolbox.schemas if strategy.native else ()
         completion = Completion(
             task, journal, bench.shell, self._baseline, room, strategy.how_to_confirm
@@ -243,7 +249,8 @@ class Run:
 
     def _close_calls(self) -> None:
         for call_id, call in list(self._journal.history.open_calls.items()):
-            output = _UNKNOWN if call.started else _NOT_RUN
+            begun = call.started and not (self._watch and self._watch.asking)
+            output = _UNKNOWN if begun else _NOT_RUN
             self._journal.emit(
                 events.ToolFinished(call_id=call_id, name=call.name, output=output, is_error=True)
             )
@@ -253,7 +260,7 @@ class Run:
         if self._snapshots and last:
             self._snapshots.seal_killed(self._baseline, last.time)
         # Each turn of a conversation has a diff of its own.
-        fresh = self._task.conversation and bool(self._task.instruction or self._extras.compacting)
+        fresh = self._task.conversation and bool(self._task.instruction)
         if fresh:
             self._baseline.adopt_changes(())
         # What changed while the run stood still is the user's work. After a kill nobody can tell.

@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,46 +35,66 @@ class Revision(NamedTuple):
     after: Version | None
 
 
-#: By path.
-Step = dict[str, Revision]
+class Step(NamedTuple):
+    """A stretch of work between two pauses."""
+
+    #: The steps of one sitting have the same.
+    turn: int
+    #: By path.
+    revisions: dict[str, Revision]
 
 
 class Snapshots:
     def __init__(self, folder: Path, project: Path) -> None:
         self.folder = folder / "undo"
         self.project = project
-        #: One for each sitting that changed something, the oldest first.
+        #: Those that changed something, the oldest first.
         self.steps: list[Step] = []
         #: What has been taken back, until the model has heard of it.
         self.untold: list[str] = []
         #: While a sitting is open: how it found the files that earlier ones had changed.
         self._found: dict[str, Version | None] | None = None
+        self._turn = 0
+        #: The files that git ignores. A command that renames one must not make it seem new.
+        self._ignored: dict[str, Stamp] = {}
         self._index = self.folder / "index.json"
         self.exists = self._index.exists()
         if self.exists:
             self._load()
 
-    def open(self, baseline: Baseline, *, fresh: bool) -> None:
+    def open(self, baseline: Baseline, *, fresh: bool, same_turn: bool = False) -> None:
         """With `fresh`, the files are as the baseline has them."""
         self._found = {
             change.path: change.after
             and self._keep(change.after, baseline.content(change.path, change.after, whole=True))
             for change in (() if fresh else baseline.changes())
         }
+        self._ignored = baseline.ignored_files()
+        self._turn += not same_turn
         self.untold = []
         self.save()
+
+    def include(self, name: str, baseline: Baseline) -> None:
+        """Keeps a file that is about to be written, if the baseline does not cover it."""
+        if self._found is not None and name not in self._found and not baseline.covers(name):
+            stamp = baseline.stamp(name)
+            self._found[name] = stamp and self._keep(
+                stamp, baseline.content(name, stamp, whole=True)
+            )
+            self.save()
 
     def seal(self, baseline: Baseline, changed: list[str], until: float | None = None) -> None:
         """A file that changed after `until` may hold anyone's work, so it matches nothing."""
         if self._found is None:
             return
-        step: Step = {}
+        step: dict[str, Revision] = {}
         for name in sorted({*changed, *self._found}):
             before = self._found[name] if name in self._found else self._first(name, baseline)
             if before != (after := self.version(name)):
                 late = until is not None and self._changed_at(name) > until
                 step[name] = Revision(before, Version(0, _UNKNOWN) if late else after)
-        self.steps += [step] if step else []
+        step |= self._renamed(step, baseline)
+        self.steps += [Step(self._turn, step)] if step else []
         self._found = None
         self.save()
 
@@ -122,8 +143,17 @@ class Snapshots:
         """It does not exist if the file was too large to keep."""
         return self.folder / version.digest
 
+    def keep_copy(self, name: str, version: Version) -> None:
+        shutil.copyfile(self.project / name, draft := self.folder / "draft")
+        draft.replace(self.copy_of(version))
+
     def save(self) -> None:
-        saved = {"steps": self.steps, "untold": self.untold, "found": self._found}
+        saved = {
+            "steps": self.steps,
+            "untold": self.untold,
+            "found": self._found,
+            "turn": self._turn,
+        }
         self._write(self._index, json.dumps(saved).encode())
 
     def _load(self) -> None:
@@ -134,13 +164,27 @@ class Snapshots:
             saved = json.loads(self._index.read_bytes())
         except (OSError, ValueError) as error:
             raise StoreError(f"Cannot read {self._index}. Remove it to go on.") from error
-        self.untold = saved["untold"]
+        self.untold, self._turn = saved["untold"], saved["turn"]
         self.steps = [
-            {name: Revision(*map(version, pair)) for name, pair in step.items()}
-            for step in saved["steps"]
+            Step(turn, {name: Revision(*map(version, pair)) for name, pair in step.items()})
+            for turn, step in saved["steps"]
         ]
         if saved["found"] is not None:
             self._found = {name: version(pair) for name, pair in saved["found"].items()}
+
+    def _renamed(self, step: dict[str, Revision], baseline: Baseline) -> dict[str, Revision]:
+        """The ignored files that have gone, and stand under another name."""
+        gone = {
+            stamp[:3]: name
+            for name, stamp in self._ignored.items()
+            if name not in step and not baseline.stamp(name)
+        }
+        found = ((baseline.stamp(name), one.after) for name, one in step.items() if gone)
+        return {
+            gone[stamp[:3]]: Revision(after, None)
+            for stamp, after in found
+            if stamp and stamp[:3] in gone
+        }
 
     def _first(self, name: str, baseline: Baseline) -> Version | None:
         stamp = baseline.old_stamp(name)

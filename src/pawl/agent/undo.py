@@ -28,27 +28,39 @@ class Undone:
 
 def undo(snapshots: Snapshots, *, last_only: bool, partial: bool) -> Undone:
     """Changes nothing if any file is refused, unless `partial`. After a kill, do it again."""
-    steps = snapshots.steps[-1:] if last_only else snapshots.steps
-    now = {name: snapshots.version(name) for step in steps for name in step}
+    every = snapshots.steps
+    steps = [step for step in every if not last_only or step.turn == every[-1].turn]
+    now = {name: snapshots.version(name) for step in steps for name in step.revisions}
     targets, refused = wind_back(steps, now)
     leaving = {name for name in targets if now[name]}
+    #: A file that was only renamed needs no snapshot.
+    holders = {version.digest: name for name in leaving if (version := now[name])}
     for name, target in targets.items():
-        if target and not snapshots.copy_of(target).exists():
+        if target and not (snapshots.copy_of(target).exists() or target.digest in holders):
             refused[name] = NOT_KEPT
         elif target and _is_obstructed(snapshots.project, name, leaving):
             refused[name] = IN_THE_WAY
     if refused and not partial:
         return Undone(refused=refused)
     targets = {name: target for name, target in targets.items() if name not in refused}
-    saved = _save(snapshots, sorted(leaving.intersection(targets)))
     removed = sorted(name for name, target in targets.items() if not target)
     restored = {name: target for name, target in sorted(targets.items()) if target}
+    for target in restored.values():
+        if not snapshots.copy_of(target).exists():
+            snapshots.keep_copy(holders[target.digest], target)
+    saved = _save(snapshots, sorted(leaving.intersection(targets)))
     for name in removed:
         _remove(snapshots.project, name)
     for name, target in restored.items():
         _restore(snapshots.project / name, snapshots.copy_of(target), target.mode)
     snapshots.untold = sorted({*snapshots.untold, *targets})
-    del snapshots.steps[len(snapshots.steps) - len(steps) :]
+    # A turn of which nothing can be taken back must not bar the way to the one before.
+    left = () if last_only and not targets else refused
+    every[len(every) - len(steps) :] = [
+        Step(turn, rest)
+        for turn, revisions in steps
+        if (rest := {name: one for name, one in revisions.items() if name in left})
+    ]
     snapshots.save()
     return Undone(list(restored), removed, refused, saved)
 
@@ -59,7 +71,7 @@ def wind_back(
     """What each file must become, and the files that someone else has changed since."""
     targets, refused = {}, {}
     for name, present in now.items():
-        revisions = [step[name] for step in steps if name in step]
+        revisions = [step.revisions[name] for step in steps if name in step.revisions]
         state = present
         for revision in reversed(revisions):
             if state == revision.after:

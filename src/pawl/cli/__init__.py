@@ -33,6 +33,8 @@ from pawl.cli.options import SeveralValues
 from pawl.cli.output import complain, group
 from pawl.core.errors import PawlError, UsageError
 
+_OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+
 app = group(
     "An agent runtime that survives ordinary mishaps and does not claim a false success.", top=True
 )
@@ -87,6 +89,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     if not words and "_PAWL_COMPLETE" not in os.environ:
         words = ["chat" if os.isatty(0) and os.isatty(1) else "--help"]
+    elif words and words[0].startswith("-") and words[0] not in _OWN_OPTIONS and os.isatty(0):
+        words = ["chat", *words]
     _start(app, "pawl", words)
 
 

@@ -4,24 +4,22 @@ from dataclasses import asdict
 
 import typer
 
-from pawl.cli.options import AsJson, BaseUrl, Model, Project, Store, Tenant
+from pawl.cli.options import AsJson, BaseUrl, Model, Place, flattened
 from pawl.cli.output import json_line, write
 
 _STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
 
 
+@flattened
 def doctor(
-    model: Model = None,
-    base_url: BaseUrl = None,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    *, model: Model = None, base_url: BaseUrl = None, as_json: AsJson = False, place: Place
 ) -> None:
     """Say what is configured, what is missing and how to fix it. No token is spent."""
     from pawl.cli.findings import examine
 
-    findings = list(examine(project, store, tenant, {"model": model, "base_url": base_url}))
+    findings = list(
+        examine(place.project, place.store, place.tenant, {"model": model, "base_url": base_url})
+    )
     if as_json:
         json_line({"findings": [asdict(finding) for finding in findings]})
     else:

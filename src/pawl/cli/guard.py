@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-import pawl
-from pawl.cli.options import AsJson, Project, Store, Tenant
+from pawl.cli.options import AsJson, Place, flattened
 from pawl.cli.output import complain, group, json_line, line
 from pawl.cli.verdicts import show_packet, show_status
 from pawl.core.errors import UsageError
@@ -51,15 +50,15 @@ def check(
 
 
 @app.command()
+@flattened
 def status(
+    *,
     agent: Annotated[str | None, Argument(metavar="[AGENT]", help="Default: all.")] = None,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Show both windows, and the evidence so far."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         names = [agent] if agent else workspace.guarded_agents()
         for name in names:
             _report(workspace.guard(name).status(), as_json)
@@ -68,28 +67,30 @@ def status(
 
 
 @app.command("baseline")
+@flattened
 def seed(
+    *,
     agent: Agent,
     config: Config,
     in_place: Annotated[
         bool, Option("--in-place", help="CONFIG is the agent's own file: apply versions to it.")
     ] = False,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Give an agent its first config. One that has a baseline keeps it."""
     from pawl.guard.adapters import FileAdapter
 
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         guard = workspace.guard(agent, adapter=FileAdapter(config) if in_place else None)
         guard.baseline(_config(config))
         _report(guard.status(), as_json)
 
 
 @app.command()
+@flattened
 def propose(
+    *,
     agent: Agent,
     config: Config,
     share: Annotated[float, Option(help="The share of runs that try it.")] = 0.5,
@@ -100,12 +101,10 @@ def propose(
     rule: RuleName = "sequential",
     force: Annotated[bool, Option("--force", help="Though it was tried, or another runs.")] = False,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Start a canary."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         guard = workspace.guard(agent, rule=rule)
         terms: dict[str, Any] = {"max_runs": max_runs, "max_days": max_days, "force": force}
         start = guard.propose_patch if patch else guard.propose
@@ -117,50 +116,45 @@ def propose(
 
 
 @app.command()
+@flattened
 def promote(
+    *,
     agent: Agent,
     force: Annotated[bool, Option("--force", help="Though it has not been cleared.")] = False,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Make the canary the baseline."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         workspace.guard(agent).promote(force=force)
         _report(workspace.guard(agent).status(), as_json, strict=True)
 
 
 @app.command()
-def rollback(
-    agent: Agent,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def rollback(*, agent: Agent, as_json: AsJson = False, place: Place) -> None:
     """End the canary, or else take back the last promotion."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         workspace.guard(agent).rollback()
         _report(workspace.guard(agent).status(), as_json, strict=True)
 
 
 @app.command()
+@flattened
 def score(
+    *,
     agent: Agent,
     trace_id: Annotated[str, Argument(metavar="TRACE_ID")],
     result: Annotated[str, Argument(metavar="RESULT", help="true, false, or a score of 0 to 1.")],
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Give a pending run its outcome."""
     from pawl.guard.trace import outcome
 
     if outcome(result) is None:
         raise UsageError(f"{result!r} is no outcome, so the run stays unscored. Use true or false.")
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         taken = workspace.guard(agent).score(trace_id, result)
     if as_json:
         json_line({"trace_id": trace_id, "scored": taken})
@@ -169,22 +163,22 @@ def score(
 
 
 @app.command("import")
+@flattened
 def import_files(
+    *,
     files: Annotated[list[Path], Argument(metavar="FILE...")],
     agent: Annotated[str | None, Option(metavar="ID", help="In place of the files' own.")] = None,
     version: Annotated[str | None, Option(metavar="NAME", help="For rows with none.")] = None,
     latency_unit: LatencyUnit = None,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Import traces from JSONL, CSV, self-improving-loop or tau-bench."""
     from pawl.guard.importing import by_agent, read_traces
 
     read = (read_traces(file, version=version, latency_unit=latency_unit) for file in files)
     traces = [trace for some in read for trace in some]
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         groups = by_agent(traces, agent)
         added = sum(workspace.guard(name).import_traces(own) for name, own in groups.items())
     if as_json:
@@ -194,16 +188,16 @@ def import_files(
 
 
 @app.command()
+@flattened
 def export(
+    *,
     agent: Agent,
     out: Annotated[Path, Option(metavar="DIR")],
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Write the traces, the event trail, the packet and its failing cases."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         trail = workspace.guard(agent).export(out)
     if as_json:
         json_line({"event_trail": str(trail)})

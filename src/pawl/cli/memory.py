@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-import pawl
-from pawl.cli.options import AsJson, BaseUrl, Project, Store, Tenant
+from pawl.cli.options import AsJson, BaseUrl, Place, flattened
 from pawl.cli.output import complain, group, json_line, line, warn
 from pawl.cli.progress import ProgressLine
 from pawl.core.text import count, one_line
@@ -23,21 +22,21 @@ app = group("Import, export, inspect and erase memories.")
 MemoryId = Annotated[str, Argument(metavar="ID", help="A memory's id, or the start of one.")]
 
 
+@flattened
 def remember(
+    *,
     text: Annotated[str, Argument(metavar="TEXT", help="The note. With -, it is read from stdin.")],
     kind: Annotated[
         str | None, Option(metavar="WORD", help="fact, decision, preference or any other.")
     ] = None,
     replaces: Annotated[str | None, Option(metavar="ID", help="A note that it supersedes.")] = None,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Save a note about this project."""
     if text == "-":
         text = sys.stdin.buffer.read(8_000_000).decode("utf-8-sig", "replace")
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         result = workspace.memory.remember(text, kind, replaces=replaces)
     warn(result.warnings)
     if as_json:
@@ -54,7 +53,9 @@ def remember(
         raise typer.Exit(1)
 
 
+@flattened
 def recall(
+    *,
     text: Annotated[str, Argument(metavar="TEXT", help="The question.")],
     explain: Annotated[bool, Option("--explain", help="Show what each stage did.")] = False,
     operator: Annotated[
@@ -75,13 +76,11 @@ def recall(
     ] = None,
     base_url: BaseUrl = None,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Ask what is remembered."""
     choices: dict[str, Any] = {"operator": operator, "arm": arm}
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         memory = workspace.memory_with(
             memory={"depth": depth} if depth else None,
             model=model,
@@ -100,15 +99,15 @@ def recall(
 
 
 @app.command("import")
+@flattened
 def import_files(
+    *,
     files: Annotated[list[Path], Argument(metavar="FILE...")],
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Import Markdown, text, JSONL, chat exports, a pawl export or a Curion store."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         result = workspace.memory.import_files(*files, progress=ProgressLine())
     warn([*result.rejected[:10], *result.warnings])
     if as_json:
@@ -118,20 +117,18 @@ def import_files(
 
 
 @app.command()
-def export(
-    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
-) -> None:
+@flattened
+def export(*, as_json: AsJson = False, place: Place) -> None:
     """Print every memory as JSONL, which `import` reads back."""
-    list_memories(True, project, store, tenant)
+    list_memories(as_json=True, **vars(place))
 
 
 @app.command("list")
-def list_memories(
-    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
-) -> None:
+@flattened
+def list_memories(*, as_json: AsJson = False, place: Place) -> None:
     """List the memories, the oldest first."""
     record = None
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         for record in workspace.memory.export():
             _show_record(record, as_json)
     if not record and not as_json:
@@ -139,15 +136,10 @@ def list_memories(
 
 
 @app.command()
-def show(
-    memory_id: MemoryId,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def show(*, memory_id: MemoryId, as_json: AsJson = False, place: Place) -> None:
     """Show one memory in full."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         fields = workspace.memory.get(memory_id).to_dict()
     if as_json:
         json_line(fields)
@@ -158,15 +150,10 @@ def show(
 
 
 @app.command()
-def forget(
-    memory_id: MemoryId,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def forget(*, memory_id: MemoryId, as_json: AsJson = False, place: Place) -> None:
     """Erase a memory for good. No import brings it back."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         result = workspace.memory.forget(memory_id)
     if as_json:
         json_line(asdict(result) | {"forgotten": True})
@@ -177,46 +164,34 @@ def forget(
 
 
 @app.command()
-def invalidate(
-    memory_id: MemoryId,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def invalidate(*, memory_id: MemoryId, as_json: AsJson = False, place: Place) -> None:
     """Mark a memory as wrong. It is kept, and no longer found."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         _show_record(workspace.memory.invalidate(memory_id), as_json)
 
 
 @app.command()
-def restore(
-    memory_id: MemoryId,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def restore(*, memory_id: MemoryId, as_json: AsJson = False, place: Place) -> None:
     """Make a superseded, invalidated or archived memory current again."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         _show_record(workspace.memory.restore(memory_id), as_json)
 
 
 @app.command()
-def stats(
-    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
-) -> None:
+@flattened
+def stats(*, as_json: AsJson = False, place: Place) -> None:
     """Count the memories."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         (json_line if as_json else _show_fields)(workspace.memory.stats())
 
 
 @app.command()
-def reindex(
-    as_json: AsJson = False, project: Project = None, store: Store = None, tenant: Tenant = None
-) -> None:
+@flattened
+def reindex(*, as_json: AsJson = False, place: Place) -> None:
     """Make the vectors that are missing, and drop those of other encoders."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         made = workspace.memory.reindex(ProgressLine())
     if as_json:
         json_line({"encoded": made})
@@ -225,15 +200,15 @@ def reindex(
 
 
 @app.command()
+@flattened
 def traces(
+    *,
     limit: Annotated[int, Option(metavar="N", min=1, max=1000)] = 20,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """Print the traces of the latest recalls as JSONL, the newest first."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         for trace in workspace.memory.traces(limit):
             json_line(trace)
 

@@ -1,5 +1,6 @@
 """Writing to the user."""
 
+import errno
 import json
 import os
 import sys
@@ -62,9 +63,15 @@ def _send(text: str, stream: TextIO) -> None:
     try:
         stream.write(text)
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
         # The reader has left, as `head` does. That is no reason to abandon work half done.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        silence(stream)
+
+
+def silence(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:

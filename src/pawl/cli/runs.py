@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-import pawl
-from pawl.cli.options import AsJson, Place, Project, Store, Tenant, flattened
+from pawl.cli.options import AsJson, Place, flattened
 from pawl.cli.output import group, json_line, line
 from pawl.core.text import one_line
 
@@ -21,15 +20,15 @@ RunId = Annotated[str, Argument(metavar="RUN_ID", help="An id, the start of one,
 
 
 @app.command("list")
+@flattened
 def list_runs(
+    *,
     limit: Annotated[int | None, Option(metavar="N", min=1, help="Only the latest N.")] = None,
     as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
+    place: Place,
 ) -> None:
     """List the runs, the latest first."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         records = workspace.runs.list(limit)
     show_records(records, "runs", as_json=as_json)
 
@@ -46,17 +45,12 @@ def show_records(records: "list[RunRecord]", noun: str, *, as_json: bool) -> Non
 
 
 @app.command()
-def show(
-    run_id: RunId,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def show(*, run_id: RunId, as_json: AsJson = False, place: Place) -> None:
     """Show all that a run did. With --json, the output can be played as replay/FILE."""
     from pawl.cli.terminal import Terminal
 
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         record = workspace.runs.find(run_id)
         terminal = Terminal(whole=True)
         if not as_json:
@@ -115,15 +109,10 @@ def files(
 
 
 @app.command()
-def delete(
-    run_id: RunId,
-    as_json: AsJson = False,
-    project: Project = None,
-    store: Store = None,
-    tenant: Tenant = None,
-) -> None:
+@flattened
+def delete(*, run_id: RunId, as_json: AsJson = False, place: Place) -> None:
     """Erase a run from the store. The files that it changed stay as they are."""
-    with pawl.open(store, project=project, tenant=tenant) as workspace:
+    with place.open() as workspace:
         show_deleted(workspace.runs.delete(run_id), "run", as_json=as_json)
 
 

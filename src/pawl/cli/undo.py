@@ -48,4 +48,4 @@ def show_undone(undone: "Undone", otherwise: str | None) -> None:
     elif undone.saved:
         line(f"What was there is kept in {undone.saved}", "dim")
     elif not (undone.restored or undone.refused):
-        line("There is nothing to take back.")
+        line("There is nothing to take back in this run. `pawl undo RUN_ID` takes another.")

@@ -7,15 +7,25 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
+from pawl.config.settings import Settings
 from pawl.core.errors import UsageError
 from pawl.core.project import user_config_folder
+from pawl.sandbox.confinement import sandbox_problem
+from pawl.tools.allowances import unless_allowed
+from pawl.tools.approval import ask_at_terminal, decline
+from pawl.tools.middleware import Approver
 
 
 class Allowed:
-    def __init__(self, project: Path) -> None:
-        name = hashlib.sha256(os.fsencode(project)).hexdigest()[:32]
+    """A rule that was given for the sandbox does not hold without it."""
+
+    def __init__(self, project: Path, *, sandboxed: bool) -> None:
+        name = hashlib.sha256(os.fsencode(project)).hexdigest()[:32] + "-unconfined" * (
+            not sandboxed
+        )
         self.path = user_config_folder() / "allowed" / f"{name}.json"
         self._project = project
 
@@ -38,3 +48,15 @@ class Allowed:
 
     def clear(self) -> None:
         self.path.unlink(missing_ok=True)
+
+
+def with_rules(approve: Approver | None, settings: Settings, project: Path) -> Approver | None:
+    """The `allow` setting always counts. The saved rules count where their user would be asked."""
+
+    def saved() -> list[str]:
+        sandboxed = settings.sandbox != "none" and not sandbox_problem(project)
+        return Allowed(project, sandboxed=sandboxed).rules()
+
+    if approve is ask_at_terminal:
+        approve = unless_allowed(approve, cache(saved))
+    return unless_allowed(approve or decline, lambda: settings.allow) if settings.allow else approve

@@ -94,7 +94,7 @@ def _note(event: events.Event) -> tuple[str, ...]:
             return "### Further instruction", _block(event.text)
         case events.MessageAdded():
             return "pawl told the model:", _block(clip(event.text, _MAX_OUTPUT))
-        case events.RunResumed():
+        case events.RunResumed() if not event.settings.get("conversation"):
             return (f"The run was resumed, with {_span(event.model)}.",)
         case events.CheckStarted():
             return "pawl ran the check:", _block(event.command, "sh")

@@ -1,8 +1,9 @@
 """A run's events as a conversation: each reply with its calls, each call with what came of it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from pawl.agent.history import TURN
 from pawl.agent.log import RunLog, RunRecord
 from pawl.core import events
 from pawl.core.errors import NotFound
@@ -63,6 +64,9 @@ class _Reader:
         #: The actions of the latest reply. After a kill, their results come in the next sitting.
         self._actions: list[Action] = []
         self._lanes: dict[str, Child] = {}
+        #: The last ending so far, and the last before this turn.
+        self._latest: events.RunFinished | None = None
+        self._earlier: events.RunFinished | None = None
 
     def take(self, event: events.Event) -> None:
         transcript = self.transcript
@@ -84,7 +88,23 @@ class _Reader:
                 if isinstance(event, events.RunStarted):
                     transcript.start = event
                 if isinstance(event, events.RunResumed | events.RunFinished):
-                    transcript.end = event if isinstance(event, events.RunFinished) else None
+                    transcript.end = (
+                        self._whole(event) if isinstance(event, events.RunFinished) else None
+                    )
+                if isinstance(event, events.MessageAdded) and event.kind == TURN:
+                    self._earlier = self._latest
+
+    def _whole(self, end: events.RunFinished) -> events.RunFinished:
+        """Each turn of a conversation has only its own changes."""
+        if earlier := self._earlier:
+            end = replace(
+                end,
+                changed_files=sorted({*earlier.changed_files, *end.changed_files}),
+                changed_tests=earlier.changed_tests | end.changed_tests,
+                diff=earlier.diff + end.diff,
+            )
+        self._latest = end
+        return end
 
     def _action(self, call: ToolCall) -> Action:
         """A call that the model asked for in text is first heard of when it runs."""

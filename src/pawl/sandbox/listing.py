@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from pawl.sandbox.git import run_git
@@ -67,7 +67,11 @@ def files_named(name: str, territory: Territory) -> list[str]:
 def ignored_paths(project: Path) -> list[str]:
     """What git ignores. A folder that it ignores as a whole stands for its files, with a slash."""
     listed = run_git(project, "ls-files", "-zoi", "--exclude-standard", "--directory")
-    return [name for name in os.fsdecode(listed or b"").split("\0") if name]
+    names = os.fsdecode(listed or b"").split("\0")
+    # It also names a folder that merely holds nothing else, and then what is in it.
+    return [
+        name for name, after in pairwise(names) if not (name[-1] == "/" and after.startswith(name))
+    ]
 
 
 def walk_files(top: Path, territory: Territory) -> Iterator[str]:

@@ -12,6 +12,10 @@ RULE = re.compile(rf"[\w.-]+|{COMMAND}\(.+\)", re.DOTALL)
 
 #: With any of these, a command can do more than start the program that it begins with.
 _COMPOUND = re.compile(r"[;&|<>$`(){}\\\n\r]")
+#: With any arguments, these could do anything. No such rule is offered.
+_SWEEPING = re.compile(
+    r"rm|mv|cp|dd|git|sed|awk|find|xargs|env|sudo|chmod|curl|(?:ba|z)?sh|python[\d.]*|node|perl|ruby"
+)
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 
 
@@ -43,6 +47,8 @@ def prefix_rule(approval: Approval) -> str | None:
         length = 3
     else:
         length = 2 if words[1:] and _SUBCOMMAND.fullmatch(words[1]) else 1
+    if words and length == 1 and _SWEEPING.fullmatch(words[0].rpartition("/")[2]):
+        return None
     rule = f"{COMMAND}({' '.join(words[:length])} *)"
     return rule if words and "=" not in words[0] and allows(rule, approval) else None
 

@@ -7,16 +7,27 @@ from itertools import islice
 from pathlib import Path
 
 from pawl.agent.compaction import DEFAULT_LIMIT
-from pawl.agent.history import History
+from pawl.agent.history import TURN, History
 from pawl.agent.undo import Undone
+from pawl.config.allowed import Allowed
 from pawl.config.rights import rights_for
 from pawl.config.routes import routes_for
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
 from pawl.core.errors import ToolError, UsageError
-from pawl.core.events import Emit, Event, RunFinished, TextDelta
+from pawl.core.events import (
+    Emit,
+    Event,
+    MessageAdded,
+    ModelStarted,
+    RunFinished,
+    RunStarted,
+    TextDelta,
+    Warned,
+)
 from pawl.core.messages import Json
 from pawl.core.secrets import Secrets
+from pawl.core.status import Status
 from pawl.core.text import estimate_tokens
 from pawl.core.usage import Usage
 from pawl.models.prices import context_window
@@ -31,19 +42,28 @@ from pawl.workspace.undoing import undo_run
 from pawl.workspace.workspace import Workspace
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+#: A line number, or punctuation.
+_TRAILING = re.compile(r"""(?::\d+(?:-\d+)?)?[.,;:!?)'"]{0,5}$""")
 _MAX_FILES = 50_000
+#: What a resumed conversation has from its run, and a new one must keep.
+_CARRIED = {"model", "base_url", "yes", "read_only", "sandbox"}
 
 
 class Conversation:
     """A mistake in the `options` is raised at once. `resume` names a run to go on with."""
 
     def __init__(
-        self, workspace: Workspace, options: Json, approve: Approver | None, resume: str | None
+        self, workspace: Workspace, options: Json, resume: str | None, *, can_ask: bool
     ) -> None:
         self.workspace = workspace
         self.run_id: str | None = None
         self.history = History(Budget())
-        self._approve = approve
+        #: The last turn stopped short, so it can go on.
+        self.unfinished = False
+        #: A message that was interrupted before it was stored.
+        self.unheard = ""
+        self.approve: Approver | None = None
+        self._can_ask = can_ask
         self._options: Json = options | {"conversation": True}
         territory = survey(workspace.project, workspace.store, workspace.store / "runs" / "none")
         self.boundary = Boundary(territory, Secrets())
@@ -54,6 +74,10 @@ class Conversation:
             for event in workspace.runs.events(record.run_id):
                 self._hear(event)
         self._adopt(self._options)
+
+    @property
+    def allowed(self) -> Allowed:
+        return Allowed(self.workspace.project, sandboxed=self.sandboxed)
 
     @property
     def usage(self) -> Usage:
@@ -69,11 +93,15 @@ class Conversation:
 
     async def say(self, text: str, listener: Emit) -> RunFinished:
         """With no text, the turn that stopped short goes on."""
+        self.unheard = text
+        attachments, missing = self._mentioned(text)
+        for name in missing:
+            listener(Warned(message=f"@{name} is no file of this project, so nothing is attached."))
         return await self.workspace.arun(
             text,
             resume=self.run_id,
-            attachments=self._mentioned(text),
-            approve=self._approve,
+            attachments=attachments,
+            approve=self.approve,
             on_event=self._following(listener),
             **self._options,
         )
@@ -93,6 +121,11 @@ class Conversation:
             os.environ.pop("PAWL_BASE_URL", None)
         self._adopt(options | ({"base_url": base_url} if base_url else {}))
 
+    def clear(self) -> None:
+        """The next message begins a new run."""
+        self.run_id, self.history, self.unfinished = None, History(Budget()), False
+        self._options = self.settings.model_dump(mode="json", include=_CARRIED) | self._options
+
     def files(self) -> list[str]:
         territory = self.boundary.territory
         return list(islice(list_files(territory.project, territory), _MAX_FILES))
@@ -109,7 +142,7 @@ class Conversation:
         stored = self.workspace.runs.settings(self.run_id) if self.run_id else None
         settings = self.workspace.resolved(options, stored).settings
         route = routes_for(settings, MAIN)[MAIN][0]
-        can_ask = bool(self._approve or settings.allow)
+        can_ask = self._can_ask or bool(settings.allow)
         self.sandboxed = rights_for(
             settings, self.workspace.project, can_ask=can_ask
         ).access.sandboxed
@@ -122,17 +155,17 @@ class Conversation:
             raise UsageError("Nothing has been said yet.")
         return self.run_id
 
-    def _mentioned(self, text: str) -> dict[str, str]:
-        """A path counts from the project, or else from the current folder."""
-        attachments = {}
+    def _mentioned(self, text: str) -> tuple[dict[str, str], list[str]]:
+        """The texts, and the paths that lead nowhere. One may count from the current folder."""
+        project, attachments, missing = self.workspace.project, {}, []
         for quoted, bare in _MENTION.findall(text):
-            names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)'\"")]
-            for path in (*names, *(str(Path.cwd() / name) for name in names)):
-                if (content := self.read(path)) is not None:
-                    project = self.workspace.project
-                    attachments[os.path.relpath(project / path, project)] = content
-                    break
-        return attachments
+            names = [quoted] if quoted else [bare, _TRAILING.sub("", bare)]
+            paths = [top / name for top in (project, Path.cwd()) for name in names if name]
+            if not (path := next(filter(os.path.exists, paths), None)):
+                missing += [name for name in names[-1:] if "." in name or "/" in name]
+            elif (content := self.read(str(path))) is not None:
+                attachments[os.path.relpath(path, project)] = content
+        return attachments, missing
 
     def _following(self, listener: Emit) -> Emit:
         def follow(event: Event) -> None:
@@ -145,3 +178,10 @@ class Conversation:
         if not isinstance(event, TextDelta):
             self.run_id = event.run_id
             self.history.apply(event)
+        match event:
+            case RunStarted() | MessageAdded() if getattr(event, "kind", TURN) == TURN:
+                self.unheard, self.unfinished = "", True
+            case ModelStarted(role="main"):
+                self.unfinished = True
+            case RunFinished(status=Status.COMPLETED, stop_reason="task_complete"):
+                self.unfinished = False

@@ -15,7 +15,7 @@ from pawl.agent.folder import RunFolder
 from pawl.agent.guarded import RunSummary
 from pawl.agent.log import RunLog
 from pawl.agent.run import Extras
-from pawl.config.allowed import Allowed
+from pawl.config.allowed import with_rules
 from pawl.config.guarded import LIBRARIAN, OWN_AGENT, SEARCH, TOOLS, VETTING
 from pawl.config.settings import Settings
 from pawl.config.sources import Resolved, checked_options, overridden, resolve
@@ -28,7 +28,6 @@ from pawl.db.stores import open_database
 from pawl.guard.guard import Guard
 from pawl.guard.store import GuardStore, agents_with_trace, guarded_agents, is_guarded
 from pawl.guard.trace import Trace
-from pawl.tools.allowances import unless_allowed
 from pawl.tools.approval import ask_at_terminal, decline, has_terminal
 from pawl.tools.definition import Tool, tool
 from pawl.tools.middleware import Approver, Middleware
@@ -209,7 +208,7 @@ class Workspace:
         extras = Extras(
             [one if isinstance(one, Tool) else tool(one) for one in tools],
             middleware or Middleware(),
-            approve or self._at_terminal(),
+            approve or (ask_at_terminal if has_terminal() else None),
             attachments=attachments or {},
         )
         if resume is None:
@@ -232,10 +231,6 @@ class Workspace:
             extras = Extras(approve=decline, compacting=True)
             return await self._sit("", settings, extras, on_event, folder)
 
-    def _at_terminal(self) -> Approver | None:
-        saved = Allowed(self.project).rules
-        return unless_allowed(ask_at_terminal, saved) if has_terminal() else None
-
     async def _sit(
         self,
         instruction: str,
@@ -248,10 +243,8 @@ class Workspace:
         stored = self.runs.settings(resumed.run_id) if resumed else None
         version, guarded = (None, None) if resumed else self._guarded_config(options)
         resolved = self._resolve(options, stored, guarded)
-        extras = replace(extras, warnings=resolved.warnings, undoable=True)
-        if rules := resolved.settings.allow:
-            approve = unless_allowed(extras.approve or decline, lambda: rules)
-            extras = replace(extras, approve=approve)
+        approve = with_rules(extras.approve, resolved.settings, self.project)
+        extras = replace(extras, approve=approve, warnings=resolved.warnings, undoable=True)
         summary = RunSummary()
         if resumed and (started := self.runs.latest(resumed.run_id, RunStarted)):
             summary.hear(started)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from pawl.cli.options import AgentOptions, Place, flattened
 
@@ -10,6 +10,7 @@ from pawl.cli.options import AgentOptions, Place, flattened
 @flattened
 def chat(
     *,
+    text: Annotated[str | None, Argument(metavar="[TEXT]", help="The first message.")] = None,
     agent: AgentOptions,
     resume: Annotated[
         str | None, Option(metavar="RUN_ID|last", help="Go on with a conversation, or a run.")
@@ -20,4 +21,4 @@ def chat(
     from pawl.cli.chat.loop import converse
 
     with place.open() as workspace:
-        converse(workspace, agent.settings(workspace.project), resume)
+        converse(workspace, agent.settings(workspace.project), resume, text)

@@ -1,31 +1,31 @@
 """Asking whether a call may run: with a coloured diff, and the choice to allow it for good."""
 
 import difflib
-from collections.abc import Callable
-from pathlib import Path
+import os
 
-from pawl.cli.output import line, show_diff, write
-from pawl.config.allowed import Allowed
+from pawl.cli.chat.prompting import Keyboard, Lines
+from pawl.cli.output import line, show_diff
 from pawl.core.context import Permission
 from pawl.core.errors import ToolError
 from pawl.core.secrets import Secrets
 from pawl.tools.allowances import EDITS, exact_rules, prefix_rule, unless_allowed
-from pawl.tools.approval import describe, forget_typing, read_answer
+from pawl.tools.approval import describe
 from pawl.tools.middleware import Approval, Approver
+from pawl.workspace.conversation import Conversation
+
+_SPELLED = {"yes": "y", "yes please": "y", "ok": "y", "always": "a", "no": "n"}
 
 
 class Asker:
-    """`read` gives a file's present text."""
-
-    def __init__(self, project: Path, read: Callable[[str], str | None]) -> None:
-        self._allowed = Allowed(project)
-        self._read = read
+    def __init__(self, conversation: Conversation, keyboard: Keyboard | Lines) -> None:
+        self._conversation = conversation
+        self._keyboard = keyboard
 
     def approver(self) -> Approver:
-        return unless_allowed(self._ask, self._allowed.rules)
+        return unless_allowed(self._ask, lambda: self._conversation.allowed.rules())
 
     async def _ask(self, approval: Approval) -> bool:
-        forget_typing()
+        self._keyboard.set_aside()
         if diff := self._diff(approval):
             show_diff(diff)
         else:
@@ -34,22 +34,24 @@ class Asker:
         offers = [f"{key}: {words}" for key, (words, _) in choices.items()]
         line("   ".join(["y: yes", "n: no, or say why not", *offers]), "dim")
         wish = " with the network" if Permission.NETWORK in approval.permissions else ""
-        write(f"Allow {approval.tool}{wish}? [{'/'.join(['y', 'N', *choices])}] ", "bold")
-        answer = await read_answer()
-        word = {"yes": "y", "always": "a", "no": "n"}.get(answer.lower(), answer.lower())
+        keys = "/".join(["y", "N", *choices])
+        answer = (await self._keyboard.ask(f"Allow {approval.tool}{wish}? [{keys}] ")).strip()
+        word = _SPELLED.get(answer.lower(), answer.lower())
         if word in choices:
-            self._allowed.add(choices[word][1])
+            self._conversation.allowed.add(choices[word][1])
         elif len(word) > 1:
             raise ToolError(f"The user declined this call, and says: {answer}")
         return word == "y" or word in choices
 
     def _diff(self, approval: Approval) -> list[str]:
         """Nothing is cut, because the part left out could be any."""
+        project = self._conversation.workspace.project
         match approval.tool, approval.arguments:
             case "write_file", {"path": str(path), "content": str(after)}:
-                before = self._read(path) or ""
+                if (before := self._conversation.read(path)) is None:
+                    before = "[A file that cannot be shown]" * os.path.lexists(project / path)
             case "edit_file", {"path": str(path), "old": str(old), "new": str(new)}:
-                before = self._read(path) or ""
+                before = self._conversation.read(path) or ""
                 before = before if before.count(old) == 1 else old
                 after = before.replace(old, new)
             case _:

@@ -8,12 +8,12 @@ from pawl.cli.chat.display import show_status
 from pawl.cli.output import aligned, line, warn
 from pawl.cli.terminal import describe_usage
 from pawl.cli.undo import show_undone
-from pawl.config.allowed import Allowed
 from pawl.core.errors import UsageError
 from pawl.workspace.conversation import Conversation
 
 HELP = {
     "compact": ("", "Summarise the conversation, to make room."),
+    "clear": ("", "Begin a new conversation."),
     "model": ("[PROVIDER/NAME [URL]]", "Show the model, or go on with another."),
     "cost": ("", "Show the tokens and cost so far."),
     "remember": ("TEXT", "Save a note in the project's memory."),
@@ -34,16 +34,27 @@ _COMMAND = re.compile(r"/([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
 
 def parse(text: str) -> tuple[str, str] | None:
     """A command's name and what follows it, or None for a message."""
+    if text in ("exit", "quit"):
+        return "exit", ""
     if not (found := _COMMAND.fullmatch(text)):
         return None
     name = found[1].lower().replace("quit", "exit")
     if name not in HELP:
         close = difflib.get_close_matches(name, HELP, n=1)
+        if found[2] and not close:
+            return None
         hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
         raise UsageError(f"There is no command /{name}. {hint}")
     if found[2] and not HELP[name][0]:
         raise UsageError(f"/{name} takes nothing after it.")
     return name, found[2] or ""
+
+
+def _clear(conversation: Conversation, argument: str) -> None:
+    if conversation.run_id:
+        line(f"The last one stays: pawl chat --resume {conversation.run_id}", "dim")
+    conversation.clear()
+    show_status(conversation)
 
 
 def _model(conversation: Conversation, argument: str) -> None:
@@ -77,7 +88,7 @@ def _undo(conversation: Conversation, argument: str) -> None:
 
 
 def _allow(conversation: Conversation, argument: str) -> None:
-    allowed = Allowed(conversation.workspace.project)
+    allowed = conversation.allowed
     if argument not in ("", "clear"):
         raise UsageError("Write /allow, or /allow clear.")
     if argument:
@@ -94,6 +105,7 @@ def _help(conversation: Conversation, argument: str) -> None:
 
 #: All but the two that the loop takes itself.
 COMMANDS: dict[str, Callable[[Conversation, str], None]] = {
+    "clear": _clear,
     "model": _model,
     "cost": _cost,
     "remember": _remember,

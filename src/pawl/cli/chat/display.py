@@ -25,16 +25,15 @@ class Display:
         self._stream: MarkdownStream | None = None
         self._streamed = False
         self._answer = ""
+        self._wait()
 
     def show(self, event: events.Event) -> None:
         if self._stream and self._render(self._stream, event):
             return
         self.close()
         match event:
-            case events.ModelStarted() if is_styled(sys.stdout):
-                from pawl.cli.chat.markdown import MarkdownStream
-
-                self._stream, self._streamed = MarkdownStream(), False
+            case events.ModelStarted():
+                self._wait()
             case events.RunStarted() | events.RunResumed():
                 pass
             case events.MessageAdded(kind="turn" | "instruction" | "resumed" | "undone"):
@@ -55,6 +54,12 @@ class Display:
             self._stream.close()
         self._stream = None
 
+    def _wait(self) -> None:
+        if is_styled(sys.stdout):
+            from pawl.cli.chat.markdown import MarkdownStream
+
+            self._stream, self._streamed = MarkdownStream(), False
+
     def _render(self, stream: "MarkdownStream", event: events.Event) -> bool:
         """Whether the event was a part of the reply."""
         match event:
@@ -72,7 +77,7 @@ class Display:
     def _show_ending(self, event: events.RunFinished) -> None:
         if event.answer and event.answer != self._answer:
             line(event.answer)
-        if event.changed_files:
+        if event.changed_files and event.stop_reason != "compacted":
             names = one_line(", ".join(event.changed_files), 200)
             changed = count(len(event.changed_files), "file")
             line(f"Changed {changed}: {names}. /undo takes that back.", "green")
@@ -92,9 +97,13 @@ def show_opening(conversation: Conversation) -> None:
     rights = "read-only" if settings.read_only else asking
     sandbox = "in a sandbox" if conversation.sandboxed else "with no sandbox"
     line(f"pawl in {conversation.workspace.project}, {sandbox}; {rights}. /help helps.", "bold")
+    if rules := [*settings.allow, *conversation.allowed.rules()]:
+        line(f"Always allowed: {one_line(', '.join(rules), 200)}", "dim")
     replies = (one for one in reversed(conversation.history.messages) if isinstance(one, Reply))
     if last := next((reply.text.strip() for reply in replies if reply.text.strip()), None):
         line(f"It last said: {clip(last, _RECAP)}")
+    if conversation.unfinished:
+        line("Its last turn stopped short. Press Enter to go on with it.", "yellow")
     show_status(conversation)
 
 

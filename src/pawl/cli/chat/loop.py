@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Coroutine
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from pawl.cli.chat import commands
 from pawl.cli.chat.asking import Asker
 from pawl.cli.chat.display import Display, show_opening, show_status
 from pawl.cli.chat.prompting import Keyboard, Lines
-from pawl.cli.output import complain, line
+from pawl.cli.output import complain, line, silence
 from pawl.core.errors import PawlError
 from pawl.core.events import Emit, RunFinished
 from pawl.core.messages import Json
@@ -27,19 +27,15 @@ from pawl.workspace.conversation import Conversation
 _INTERRUPTED = 130
 
 
-def converse(workspace: Workspace, options: Json, resume: str | None) -> None:
-    asker = Asker(workspace.project, lambda path: conversation.read(path))
-    conversation: Conversation = Conversation(
-        workspace, options, asker.approver() if has_terminal() else None, resume
-    )
+def converse(workspace: Workspace, options: Json, resume: str | None, first: str | None) -> None:
+    conversation = Conversation(workspace, options, resume, can_ask=has_terminal())
     show_opening(conversation)
     try:
-        code = asyncio.run(Chat(conversation).run())
+        code = asyncio.run(Chat(conversation).run(first))
     except asyncio.CancelledError:
         code = _INTERRUPTED
     if conversation.run_id:
-        with suppress(OSError):  # The terminal may be gone.
-            line(f"Go on with: pawl chat --resume {conversation.run_id}", "dim")
+        line(f"Go on with: pawl chat --resume {conversation.run_id}", "dim")
     raise typer.Exit(code)
 
 
@@ -48,24 +44,25 @@ class Chat:
         self._conversation = conversation
         self._at_keyboard = has_terminal() and sys.stdout.isatty()
         self._input = Keyboard(conversation) if self._at_keyboard else Lines()
+        if has_terminal():
+            conversation.approve = Asker(conversation, self._input).approver()
         self._turn: asyncio.Task[RunFinished] | None = None
-        #: The last turn stopped short, so an empty message goes on with it.
-        self._unfinished = False
         self._failed = False
         self._impatience = 0
         self._warned: set[str] = set()
 
-    async def run(self) -> int:
+    async def run(self, first: str | None) -> int:
         """The exit status. Piped messages give 1 if any of them failed."""
         loop, whole = asyncio.get_running_loop(), asyncio.current_task()
         assert whole
         loop.add_signal_handler(
             signal.SIGINT, self._interrupt if self._at_keyboard else whole.cancel
         )
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, whole.cancel)
+        loop.add_signal_handler(signal.SIGTERM, whole.cancel)
+        loop.add_signal_handler(signal.SIGHUP, _hang_up, whole)
         async with self._conversation.workspace.agents.holding_servers():
-            while (text := await self._input.read()) is not None:
+            while (text := first or await self._input.read(self._conversation.unheard)) is not None:
+                first, self._conversation.unheard = None, ""
                 try:
                     if not await self._take(text.strip()):
                         break
@@ -77,10 +74,9 @@ class Chat:
     async def _take(self, text: str) -> bool:
         """False if the user leaves."""
         match commands.parse(text):
-            case None if text or self._unfinished:
+            case None if text or self._conversation.unfinished:
                 ended = await self._see_through(partial(self._conversation.say, text))
-                self._unfinished = not ended or ended.status != Status.COMPLETED
-                self._failed |= self._unfinished
+                self._failed |= not ended or ended.status != Status.COMPLETED
             case ("exit", _):
                 return False
             case ("compact", _):
@@ -103,7 +99,9 @@ class Chat:
                 await asyncio.wait([turn])
                 self._turn = None
         if turn.cancelled():
-            line("Interrupted. Type a correction, or press Enter to go on.", "yellow")
+            advice = " Type a correction, or press Enter to go on."
+            going = self._conversation.unfinished or self._conversation.unheard
+            line(f"Interrupted.{advice if going else ''}", "yellow")
         ended = None if turn.cancelled() else turn.result()
         show_status(self._conversation)
         return ended
@@ -117,3 +115,10 @@ class Chat:
         elif self._turn:
             self._impatience = 0
             self._turn.cancel()
+
+
+def _hang_up(whole: asyncio.Task[Any]) -> None:
+    """The terminal has gone, and the turn must still end in good order."""
+    silence(sys.stdout)
+    silence(sys.stderr)
+    whole.cancel()

@@ -1,6 +1,9 @@
 """Markdown that is rendered as it arrives. Only its last block is ever drawn again."""
 
 import asyncio
+import termios
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -32,6 +35,8 @@ class MarkdownStream:
             redirect_stderr=False,
             auto_refresh=False,  # Its thread would race with the printing of whole blocks.
         )
+        self._undo = ExitStack()
+        self._undo.enter_context(_unechoed())
         self._live.start()
         self._redraw()
 
@@ -46,6 +51,7 @@ class MarkdownStream:
         self._timer.cancel()
         rest, self._pending = self._pending, ""
         self._live.stop()
+        self._undo.close()
         if rest.strip():
             self._console.print(_rendered(rest))
 
@@ -70,6 +76,20 @@ def split_whole_blocks(text: str) -> tuple[str, str]:
     last = max((token.map[0] for token in tokens if token.map and not token.level), default=0)
     whole = "\n".join(lines[:last])
     return (whole, "\n".join(lines[last:])) if whole.strip() else ("", text)
+
+
+@contextmanager
+def _unechoed() -> Iterator[None]:
+    """An echoed key would shift what is drawn again. The next prompt shows what was typed."""
+    before = None
+    with suppress(termios.error):
+        before, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+        quiet[3] &= ~termios.ECHO
+        termios.tcsetattr(0, termios.TCSANOW, quiet)
+    yield
+    with suppress(termios.error):
+        if before:
+            termios.tcsetattr(0, termios.TCSANOW, before)
 
 
 def _rendered(text: str) -> Markdown:

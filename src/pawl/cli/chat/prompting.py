@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import re
+import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,12 +16,14 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Thre
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import FileHistory
+from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from pawl.cli.chat.commands import HELP
-from pawl.cli.output import line
+from pawl.cli.output import line, write
 from pawl.core.secrets import Secrets
-from pawl.core.text import well_formed
+from pawl.core.text import printable, well_formed
+from pawl.tools.approval import forget_typing, read_answer
 from pawl.workspace.conversation import Conversation
 
 _MENTIONING = re.compile(r'(?<!\S)@("[^"]*|\S*)\Z')
@@ -30,7 +33,14 @@ _MAX_COMPLETIONS = 50
 class Lines:
     """Each line is a message."""
 
-    async def read(self) -> str | None:
+    def set_aside(self) -> None:
+        forget_typing()
+
+    async def ask(self, question: str) -> str:
+        write(question)
+        return await read_answer()
+
+    async def read(self, draft: str) -> str | None:
         loop = asyncio.get_running_loop()
         arrived: asyncio.Queue[bytes] = asyncio.Queue()
 
@@ -49,6 +59,7 @@ class Keyboard:
         workspace = conversation.workspace
         workspace.database.open()
         tenant = hashlib.sha256(workspace.tenant.encode()).hexdigest()[:16]
+        self._aside = ""
         self._files = cache(conversation.files)
         self._session: PromptSession[str] = PromptSession(
             ">>> ",
@@ -60,15 +71,35 @@ class Keyboard:
             reserve_space_for_menu=5,
         )
 
-    async def read(self) -> str | None:
+    def set_aside(self) -> None:
+        """What was typed before a question is no answer to it. It waits at the next prompt."""
+        source = self._session.input
+        with source.raw_mode():
+            keys = [*get_typeahead(source), *source.read_keys(), *source.flush_keys()]
+        typed = "".join(key.data for key in keys if not key.data.startswith("\x1b"))
+        self._aside += printable(typed.replace("\r", "\n"))
+
+    async def ask(self, question: str) -> str:
+        session: PromptSession[str] = PromptSession(question, interrupt_exception=InterruptedError)
+        try:
+            return await session.prompt_async(handle_sigint=False)
+        except EOFError:
+            return ""
+        except InterruptedError:
+            signal.raise_signal(signal.SIGINT)
+            return await asyncio.Future[str]()  # Until that cancels the turn.
+
+    async def read(self, draft: str) -> str | None:
         """None if the user leaves."""
         self._files.cache_clear()
         while True:
+            draft, self._aside = f"{draft}\n{self._aside}".strip(), ""
             try:
-                return await self._session.prompt_async(handle_sigint=False)
+                return await self._session.prompt_async(default=draft, handle_sigint=False)
             except EOFError:
                 return None
             except KeyboardInterrupt:
+                draft = ""
                 if not self._session.default_buffer.text:
                     line("Ctrl-D or /exit leaves.", "dim")
 
