@@ -1,0 +1,67 @@
+"""pydantic-ai, with the shell, files, compaction and persistence of its makers' harness.
+
+The harness's ready-made `Coder` is not used: it repairs cut JSON, and its commands outlive a run.
+"""
+
+import asyncio
+import json
+import sys
+from collections.abc import AsyncIterable
+from pathlib import Path
+from typing import Any
+
+from openai import AsyncOpenAI
+from pydantic_ai import Agent, UsageLimits
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai_harness import compaction
+from pydantic_ai_harness.filesystem import FileSystem
+from pydantic_ai_harness.shell import LLM_API_KEY_ENV_PATTERNS, Shell
+from pydantic_ai_harness.tool_output_limits import ToolOutputLimits
+
+
+def capabilities(job: dict[str, Any]) -> list[Any]:
+    shell = Shell(
+        default_timeout=job["timeout"],
+        denied_env_patterns=LLM_API_KEY_ENV_PATTERNS,
+        max_output_chars=job["max_output"],
+    )
+    kept = job["window"] // 5
+    summary = compaction.SummarizingCompaction(max_messages=1, keep_tokens=kept)
+    latest = compaction.SlidingWindowCompaction(max_messages=1, keep_tokens=kept)
+    tiers = [
+        compaction.ClearToolResults(max_tokens=1),
+        compaction.FallbackCompaction([summary, latest]),
+    ]
+    tiered = compaction.TieredCompaction(tiers, target_tokens=int(job["window"] * 0.7))
+    return [shell, FileSystem(), ToolOutputLimits(), tiered]
+
+
+async def drain(context: object, events: AsyncIterable[object]) -> None:
+    async for _ in events:
+        pass
+
+
+async def main(job: dict[str, Any]) -> None:
+    parts, task, history = capabilities(job), job["task"], None
+    if job["store"]:
+        from pydantic_ai_harness import step_persistence as steps
+
+        store = steps.SqliteStepStore(database=Path.home() / "steps.db", max_snapshots_per_run=2)
+        run_id = "second" if job["resume"] else "first"
+        parts.append(steps.StepPersistence(store=store, run_id=run_id, capture_frontier=True))
+        if job["resume"]:
+            task = "Go on."
+            history = await steps.continue_run(store, run_id="first", include_interrupted=True)
+    client = AsyncOpenAI(base_url=job["url"], max_retries=job["retries"])
+    model = OpenAIChatModel("scripted", provider=OpenAIProvider(openai_client=client))
+    await Agent(model, capabilities=parts, retries=job["retries"]).run(
+        task,
+        message_history=history,
+        usage_limits=UsageLimits(request_limit=job["max_steps"]),
+        event_stream_handler=drain if job["stream"] else None,
+    )
+
+
+if __name__ == "__main__":
+    asyncio.run(main(json.loads(sys.argv[1])))
