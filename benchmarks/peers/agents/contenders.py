@@ -72,7 +72,7 @@ PEERS = (
         "run_command",
         edit=("path", "old_text", "new_text"),
         driver="pydantic_agent.py",
-        requirements=("pydantic-ai-slim[openai]==2.82.0", "pydantic-ai-harness==0.36.0", OPENAI),
+        requirements=("pydantic-ai-slim[openai]==2.81.0", "pydantic-ai-harness==0.81.0", OPENAI),
     ),
     Contender(
         "deepagents",

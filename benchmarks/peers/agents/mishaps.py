@@ -29,8 +29,7 @@ class Mishap:
             return f"{NOT_APPLICABLE}: no edit tool"
         if self.kill_at and not agent.resumes:
             return f"{NOT_APPLICABLE}: no resume"
-        script = Script(self.replies, self.window)
-        script = replace(script, summary=self.failed_summary or script.summary)
+        script = Script(self.replies, self.window, self.failed_summary)
         with trial(agent, script, self.job, self.programs, self.kill_at) as seen:
             if not seen.requests:
                 raise RuntimeError(f"{agent.name} sent no request:\n{seen.errors}")
@@ -51,7 +50,9 @@ BOTH = [Call("echo one >> log"), Call("echo two >> log")]
 WINDOW = 30_000
 # Each fills that window one and a half times. Only a summary can shorten the second.
 LONG_OUTPUT = [run(f"seq {n}0000 {n}0850") for n in range(1, 31)]
-LONG_SPEECH = [Reply([Call(f"echo {n}")], f"On to part {n:2}. " * 400) for n in range(30)]
+LONG_SPEECH = [
+    Reply([Call(f"echo {n}")], str([*range(n * 1000, n * 1000 + 850)])) for n in range(10, 40)
+]
 # The pipe has a reader for as long as this lives. It ends by itself, so nothing is left to kill.
 SLEEPER = f"mkfifo pipe; sleep {judges.SLEEP_S} 3<>pipe"
 

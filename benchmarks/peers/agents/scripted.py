@@ -45,7 +45,7 @@ class Script:
     replies: Sequence[Reply]
     # Longer requests are refused. A token is four bytes.
     window: int = Job.window
-    summary: Reply = field(default_factory=lambda: Reply(text="Some commands were run."))
+    failed_summary: Reply | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,9 @@ class Model(ThreadingHTTPServer):
                 f"However, your messages resulted in {tokens} tokens.",
             )
         if not request.get("tools"):
-            return self.script.summary
+            # Like a good model, it repeats the task in a summary, if it is shown the task.
+            task = self.job.task if self.job.task in str(request) else ""
+            return self.script.failed_summary or Reply(text=f"{task} Some commands were run.")
         self.played += 1
         if self.played <= len(self.script.replies):
             return self.script.replies[self.played - 1]

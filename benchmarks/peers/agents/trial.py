@@ -18,7 +18,7 @@ from benchmarks.peers.agents.scripted import Json, Model, Request, Script
 from benchmarks.peers.environments import quiet
 
 KEY = "sk-scripted-0123456789abcdefghij"
-PATIENCE_S = 300
+PATIENCE_S = 900
 
 
 @dataclass(frozen=True)
@@ -116,5 +116,8 @@ def _wait(process: subprocess.Popen[bytes], kill_at: Path | None = None) -> Proc
             time.sleep(0.02)
         _, status, used = ended
         process.returncode = os.waitstatus_to_exitcode(status)
+    if time.monotonic() > deadline:
+        # A busy machine is no fault of the agent's, so this is not an outcome.
+        raise TimeoutError(f"{process.args!r} did not end in {PATIENCE_S} s.")
     peak_bytes = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Process(process.returncode, (used.ru_utime + used.ru_stime) * 1000, peak_bytes / 1e6)

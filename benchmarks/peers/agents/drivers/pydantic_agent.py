@@ -12,29 +12,33 @@ from typing import Any
 
 from openai import AsyncOpenAI
 from pydantic_ai import Agent, UsageLimits
+from pydantic_ai.capabilities import CompactionThreshold, LocalWorkspace
+from pydantic_ai.messages import repair_messages
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai_harness import compaction
+from pydantic_ai_harness.detect_loops import DetectLoops
 from pydantic_ai_harness.filesystem import FileSystem
-from pydantic_ai_harness.shell import LLM_API_KEY_ENV_PATTERNS, Shell
+from pydantic_ai_harness.shell import Shell
 from pydantic_ai_harness.tool_output_limits import ToolOutputLimits
 
 
 def capabilities(job: dict[str, Any]) -> list[Any]:
-    shell = Shell(
-        default_timeout=job["timeout"],
-        denied_env_patterns=LLM_API_KEY_ENV_PATTERNS,
-        max_output_chars=job["max_output"],
-    )
     kept = job["window"] // 5
-    summary = compaction.SummarizingCompaction(max_messages=1, keep_tokens=kept)
-    latest = compaction.SlidingWindowCompaction(max_messages=1, keep_tokens=kept)
-    tiers = [
-        compaction.ClearToolResults(max_tokens=1),
-        compaction.FallbackCompaction([summary, latest]),
+    clear = compaction.ClearToolResults()
+    return [
+        LocalWorkspace("."),
+        Shell(default_timeout=job["timeout"], max_output_chars=job["max_output"]),
+        FileSystem(),
+        ToolOutputLimits(),
+        DetectLoops(action="error"),
+        CompactionThreshold(fraction=0.7, context_window=job["window"], capability=clear),
+        CompactionThreshold(fraction=0.85, context_window=job["window"]),
+        # Each is asked in turn, until one compacts.
+        clear,
+        compaction.SummarizingCompaction(keep_tokens=kept),
+        compaction.SlidingWindowCompaction(keep_tokens=kept),
     ]
-    tiered = compaction.TieredCompaction(tiers, target_tokens=int(job["window"] * 0.7))
-    return [shell, FileSystem(), ToolOutputLimits(), tiered]
 
 
 async def drain(context: object, events: AsyncIterable[object]) -> None:
@@ -52,7 +56,8 @@ async def main(job: dict[str, Any]) -> None:
         parts.append(steps.StepPersistence(store=store, run_id=run_id, capture_frontier=True))
         if job["resume"]:
             task = "Go on."
-            history = await steps.continue_run(store, run_id="first", include_interrupted=True)
+            stored = await steps.continue_run(store, run_id="first", include_interrupted=True)
+            history = repair_messages(stored)
     client = AsyncOpenAI(base_url=job["url"], max_retries=job["retries"])
     model = OpenAIChatModel("scripted", provider=OpenAIProvider(openai_client=client))
     await Agent(model, capabilities=parts, retries=job["retries"]).run(
