@@ -1,6 +1,6 @@
 """pydantic-ai, with the shell, files, compaction and persistence of its makers' harness.
 
-The harness's ready-made `Coder` is not used: it repairs cut JSON, and its commands outlive a run.
+Its ready-made `Coder` is not used: that repairs broken JSON, and its commands outlive a run.
 """
 
 import asyncio
@@ -18,14 +18,14 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai_harness import compaction
 from pydantic_ai_harness.detect_loops import DetectLoops
-from pydantic_ai_harness.filesystem import FileSystem
+from pydantic_ai_harness.file_system import FileSystem
 from pydantic_ai_harness.shell import Shell
 from pydantic_ai_harness.tool_output_limits import ToolOutputLimits
 
 
 def capabilities(job: dict[str, Any]) -> list[Any]:
     kept = job["window"] // 5
-    clear = compaction.ClearToolResults()
+    clear = compaction.ClearToolResults(min_clear_tokens=job["window"] // 10)
     return [
         LocalWorkspace("."),
         Shell(default_timeout=job["timeout"], max_output_chars=job["max_output"]),
