@@ -26,6 +26,8 @@ class Network:
         options.log_severity_level = 4
         # Spinning threads would take the cores from the search that follows each query's encoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # On a busy machine, they would also spin for as long as another thread waits for a core.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
         try:
             self._tokenizer = _tokenizer(files)
             self._session = onnxruntime.InferenceSession(
