@@ -62,10 +62,14 @@ CASES = {
 }
 
 
-def simulated(name: str, trials: int) -> str:
+def simulate(name: str, trials: int, seed: str = "") -> list[Arms]:
     old, new, size = CASES[name]
-    chance = random.Random(name)
-    return row(name, [(old.runs(chance, size), new.runs(chance, RUNS)) for _ in range(trials)])
+    chance = random.Random(name + seed)
+    return [(old.runs(chance, size), new.runs(chance, RUNS)) for _ in range(trials)]
+
+
+def simulated(name: str, trials: int) -> str:
+    return row(name, simulate(name, trials))
 
 
 def reruns(path: Path, trials: int, *, paired: bool) -> Iterator[Arms]:
@@ -96,14 +100,18 @@ def first_decision(old: list[Observation], new: list[Observation], rule: Rule) -
     return ("regression", min(breached.values())) if breached else ("cleared", len(new))
 
 
+def catches(decisions: list[tuple[str, int]]) -> tuple[float, float]:
+    """The share of trials that were rolled back, and the median runs to that, or infinity."""
+    caught = [at if outcome == "regression" else math.inf for outcome, at in decisions]
+    return sum(map(math.isfinite, caught)) / len(caught), statistics.median(caught)
+
+
 def row(name: str, trials: list[Arms]) -> str:
     cells = []
     for rule in (Rule(), Rule("thresholds")):
         decisions = [first_decision(*arms, rule) for arms in trials]
-        caught = [at if outcome == "regression" else math.inf for outcome, at in decisions]
         cleared = sum(outcome == "cleared" for outcome, _ in decisions) / len(trials)
-        median = statistics.median(caught)
-        share = sum(map(math.isfinite, caught)) / len(trials)
+        share, median = catches(decisions)
         cells.append(f"{share:8.1%}{median if median < math.inf else '-':>8}{cleared:9.1%}")
     return f"{name:34}{'   '.join(cells)}"
 
