@@ -36,7 +36,7 @@ class Probe:
 
     @classmethod
     def of(cls, question: Question, encoder: Encoder, *, by_word: bool) -> "Probe":
-        spelled = dict(islice(question.spellings.items(), _MAX_WORDS if by_word else 0))
+        spelled = dict(islice(question.spellings.items(), _MAX_WORDS)) if by_word else {}
         (whole,) = encoder.queries([question.voiced])
         words = encoder.queries([word.lower() for word in spelled.values()]) if spelled else ()
         return cls(whole, dict(zip(spelled, words, strict=True)), encoder.floor)
