@@ -40,8 +40,8 @@ def least_p(trials: list[Arms]) -> np.ndarray:
         for arms in zip(*trials, strict=True)
     )
     np.savez(given := io.BytesIO(), old=old, new=new)
-    command = [python_for("scipy", "scipy==1.17.1"), "-P", Path(__file__).with_name("t_test.py")]
-    answer = subprocess.check_output(command, input=given.getvalue(), env=quiet())
+    python, script = python_for("scipy", "scipy==1.17.1"), Path(__file__).with_name("t_test.py")
+    answer = subprocess.check_output([python, "-P", script], input=given.getvalue(), env=quiet())
     # Where nothing is timed, success has all of alpha.
     least: np.ndarray = np.load(io.BytesIO(answer)).min(axis=1) * (2 if new[:, 1].any() else 1)
     least[:, : LEAST - 1] = math.inf
