@@ -60,7 +60,10 @@ def test_fusion_puts_first_what_both_found_and_costs_what_both_cost():
 
 
 def test_a_label_and_the_previous_turn_are_indexed_but_take_none_of_the_budget():
-    turns = [Turn("a", "Where?", "1", "Ada"), Turn("b", "Oslo.", "1", "Bo", "2023-05-08")]
+    turns = [
+        Turn(id="a", text="Where?"),
+        Turn(id="b", text="Oslo.", speaker="Bo", time="2023-05-08"),
+    ]
     _, chunk = Chunking("dated", with_previous=True).chunks(turns)
     assert (chunk.indexed, chunk.passage) == ("8 May 2023, Bo: Oslo.\nWhere?", "Oslo.")
 
