@@ -43,7 +43,8 @@ class Probe:
 
     def cosines(self, vectors: np.ndarray, term: str | None = None) -> np.ndarray:
         """0 for unrelated texts, whatever the encoder."""
-        raw: np.ndarray = vectors @ (self.words[term] if term else self.whole)
+        # `@` would wake BLAS's threads, which then spin for longer than the search takes.
+        raw: np.ndarray = np.vecdot(vectors, self.words[term] if term else self.whole)
         return (raw - self.floor) / (1 - self.floor)
 
 

@@ -189,7 +189,7 @@ def _meaning_signals(
     mean = meaning.vectors.mean * (len(scene.index) / (len(scene.index) + 10))
     common = _unit(mean)
     distinct = _unit(vectors - mean)
-    apart = scene.best(distinct @ _unit(probe.whole - common * (probe.whole @ common)))
+    apart = scene.best(np.vecdot(distinct, _unit(probe.whole - common * (probe.whole @ common))))
     leaders = distinct[largest(cosines + 0.2 * word_scores, 3)].mean(axis=0)
     akin = scene.holds[0] * _AKIN
     for number, term in enumerate(words.terms):
@@ -204,7 +204,7 @@ def _meaning_signals(
         **{f"closeness{at:+}": scene.at(closeness, at, LOWEST_CLOSENESS) for at in _OFFSETS},
         "opening": scene.at(cosines[scene.starts] - cosine),
         "distinct_cosine": scene.at(apart - apart.max()),
-        "like_the_best": scene.at(scene.best(distinct @ leaders)),
+        "like_the_best": scene.at(scene.best(np.vecdot(distinct, leaders))),
     }
     return signals, cosines
 
