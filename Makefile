@@ -37,6 +37,8 @@ format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# DATA names the folder of public data that docs/benchmarks.md describes. Without it, memory is left out.
+bench: export UV := $(abspath $(UV))
 bench: $(READY)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/overhead.py
@@ -45,6 +47,11 @@ bench: $(READY)
 	$(BIN)/python benchmarks/crew.py
 	$(BIN)/python -m benchmarks.blobs
 	$(BIN)/python -m benchmarks.team
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.kills
+	$(BIN)/python -m benchmarks.peers.agents
+	$(BIN)/python -m benchmarks.peers.guards
+	$(BIN)/python -m benchmarks.peers.memories $(if $(DATA),$(DATA)/locomo.jsonl $(DATA)/beam.jsonl)
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --compile-bytecode --python $(PYTHON)

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from fitting import Example, fit_presence, fit_ranking
 
+from benchmarks.fitting import Example, fit_presence, fit_ranking
 from pawl.core.recall import MemoryPolicy
 from pawl.db.sqlite import SQLite
 from pawl.encoders.text import Encoder

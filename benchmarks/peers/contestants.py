@@ -20,7 +20,7 @@ from benchmarks.peers.stores.timing import DEPTH, Timed, Work, timed
 from pawl.core.recall import NO_ENCODER, MemoryPolicy
 from pawl.db.sqlite import SQLite
 from pawl.evals.haystacks import Haystack
-from pawl.evals.retrieval import _ENOUGH
+from pawl.evals.retrieval import ENOUGH
 from pawl.memory.encoding import encode, space_of
 from pawl.memory.memory import Memory
 from pawl.memory.records import Hit
@@ -173,7 +173,7 @@ def _found(hit: Hit) -> Found:
 
 def _given(hit: Hit) -> Found:
     """By the rule of `pawl eval memory`."""
-    return Found(hit.source_id if hit.whole or len(hit.text) >= _ENOUGH else None, len(hit.text))
+    return Found(hit.source_id if hit.whole or len(hit.text) >= ENOUGH else None, len(hit.text))
 
 
 def _once_each(ranking: Iterable[Found]) -> list[Found]:

@@ -1,5 +1,7 @@
 """The `pawl` command. Each module parses, calls and renders, and imports late to start fast."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -102,6 +104,9 @@ def worker_pattern() -> None:
 
 
 def _start(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> None:
+    # Starting makes many objects and little garbage, and at the exit none need be looked for.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

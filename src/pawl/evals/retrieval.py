@@ -17,7 +17,7 @@ CUTOFFS = (1, 2, 3, 5, 10, 20)
 ALL = "all"
 
 #: A turn that is cut counts as given from this many characters.
-_ENOUGH = 300
+ENOUGH = 300
 
 
 class Tally:
@@ -98,7 +98,7 @@ def _recall(memory: Memory, query: Query, own_ids: dict[str, str], tally: Tally)
     if not query.evidence:
         tally.add(query, "declined", result.status != "answered")
         return
-    counted = (hit for hit in result.evidence if hit.whole or len(hit.text) >= _ENOUGH)
+    counted = (hit for hit in result.evidence if hit.whole or len(hit.text) >= ENOUGH)
     tally.add(query, "given", _share(counted, query, own_ids))
     tally.add(query, "characters", sum(len(hit.text) for hit in result.evidence))
     tally.add(query, "labelled", len(result.answer))
