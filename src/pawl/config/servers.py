@@ -18,6 +18,8 @@ from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import user_config_folder
 from pawl.core.secrets import Secrets, map_strings, mask_shapes
+from pawl.formats.keys import as_word, spelled_as
+from pawl.formats.records import parse_json
 from pawl.formats.text import read_text
 from pawl.formats.variables import expand
 from pawl.sandbox.territory import SERVERS_NAME
@@ -27,6 +29,7 @@ _USERS_NAME = "mcp.json"
 _MAX_BYTES = 1_000_000
 #: Some clients count `timeout` in seconds and some in milliseconds. From here on it is the latter.
 _MILLISECONDS_FROM = 1000
+_NO = (False, "false", "no", "0")
 _SECRET_LABEL = re.compile(
     r"key|token|secret|passw|passphrase|credential|cookie|signature|authorization"
     r"|(?<![a-z])(?:auth|dsn|pass|pat|pwd)(?![a-z])",
@@ -97,14 +100,13 @@ def read_servers(path: Path) -> Json:
         return {}
     if not path.is_file():
         raise UsageError(f"{path} is not a file.")
-    try:
-        document = json.loads(read_text(path, _MAX_BYTES).strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}.") from error
+    document = spelled_as(parse_json(read_text(path, _MAX_BYTES), path), ["mcpServers"])
     entries = document.get("mcpServers") if isinstance(document, dict) else None
-    if document != {} and not isinstance(entries, dict):
+    if document not in (None, {}) and not isinstance(entries, dict):
         raise UsageError(f'{path} must hold {{"mcpServers": {{"NAME": {{...}}}}}}.')
-    return entries or {}
+    # Here, so that what is shown, trusted, masked and started is one reading.
+    keys = (*_Entry.model_fields, "serverUrl", "httpUrl", "disabled", "enabled")
+    return {name: spelled_as(entry, keys) for name, entry in (entries or {}).items()}
 
 
 def masked(entries: Json) -> Json:
@@ -119,7 +121,10 @@ def masked(entries: Json) -> Json:
 
 
 def _is_disabled(entry: object) -> bool:
-    return isinstance(entry, dict) and bool(entry.get("disabled") or entry.get("enabled") is False)
+    if not isinstance(entry, dict):
+        return False
+    disabled, enabled = as_word(entry.get("disabled")), as_word(entry.get("enabled"))
+    return bool(disabled and disabled not in _NO) or enabled in _NO
 
 
 def _spec(name: str, given: object, project: Path) -> ServerSpec:
@@ -132,7 +137,7 @@ def _spec(name: str, given: object, project: Path) -> ServerSpec:
         problem = fault["msg"].replace("Input should", "it must")
         raise UsageError(f"`{fault['loc'][0]}` is not valid: {problem}.") from error
     entry = _Entry.model_validate(map_strings(expand, entry.model_dump()))
-    kind = re.sub(r"streamable[-_]?", "", entry.type.lower())
+    kind = re.sub(r"streamable[-_]?", "", entry.type.strip().lower())
     kind = kind or ("stdio" if entry.command else "http")
     cwd = os.path.join(project, os.path.expanduser(entry.cwd))
     if kind not in ("stdio", "http", "sse"):

@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.recall import Arm, Depth, Diversity, MemoryPolicy, Operator
+from pawl.formats.keys import as_word, spelled_as
 from pawl.tools.allowances import RULE
 from pawl.tools.blueprint import Blueprint
 
@@ -34,6 +35,7 @@ Count = Annotated[int, Field(ge=0, le=10**15)]
 Tokens = Annotated[int, Field(gt=0, le=10**9)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
+Role = Literal["main", "summary", "extract", "reader", "judge", "librarian"]
 
 
 class _Table(pydantic.BaseModel, extra="forbid", frozen=True, defer_build=True):
@@ -97,7 +99,7 @@ def _switch(value: object) -> object:
 class Settings(_Table, frozen=True):
     model: Text | None = None
     base_url: Text | None = None
-    roles: dict[Literal["main", "summary", "extract", "reader", "judge", "librarian"], Texts] = {}
+    roles: dict[Role, Texts] = {}
     models: dict[str, ModelSettings] = {}
 
     strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] = "tools"
@@ -139,6 +141,23 @@ class Settings(_Table, frozen=True):
         if role == "main" and self.model:
             listed = (self.model, *listed[1:])
         return tuple(dict.fromkeys(listed))
+
+
+def respelled(values: Any, table: type[_Table] = Settings) -> Any:
+    """A file's keys and fixed words as pawl spells them. A model's name stays as it is."""
+    if not isinstance(values, dict):
+        return values
+    values = spelled_as(values, table.model_fields)
+    for key, value in values.items():
+        if key in ("strategy", "sandbox", "api", "arm", "depth", "diversity"):
+            values[key] = as_word(value)
+        elif key in ("memory", "price"):
+            values[key] = respelled(value, MemorySettings if key == "memory" else PriceSettings)
+        elif key == "roles":
+            values[key] = spelled_as(value, get_args(Role))
+        elif key == "models" and isinstance(value, dict):
+            values[key] = {name: respelled(one, ModelSettings) for name, one in value.items()}
+    return values
 
 
 def validated(values: Json, source: str | None) -> Json:

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pawl.config.settings import Settings, validated
+from pawl.config.settings import Settings, respelled, validated
 from pawl.config.trust import is_trusted, risky
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
@@ -89,7 +89,7 @@ def read_file(path: Path) -> Json:
         return {}
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Remove it, or put a TOML file in its place.")
-    return _anchored(validated(read_toml(path), str(path)), path.parent)
+    return _anchored(validated(respelled(read_toml(path)), str(path)), path.parent)
 
 
 def _merge(*layers: Json) -> Json:

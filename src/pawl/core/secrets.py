@@ -47,6 +47,8 @@ _BEGINNING = re.compile(
     r"://|\b(?:sk-|[sr]k_live|cpk_|gh[pousr]_|github_pat|hf_|npm_|glpat|xox|A[KS]IA|AIza|eyJ)"
     r"|(?i:authorization)|-----BEGIN"
 )
+#: Longer than any beginning, so that only the end of a line need be looked at again.
+_TAIL = 16
 
 
 def mask_shapes(text: str) -> str:
@@ -98,26 +100,43 @@ class StreamMask:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._line = self._shown = ""
+        self._begin_line()
 
     def feed(self, piece: str) -> str:
-        text = self._line + piece
-        open_block = "-----BEGIN" in text and "-----END" not in text
-        end = 0 if open_block else text.rfind("\n") + 1
-        self._line = text[:end]
-        visible = self.flush() if end else ""
-        self._line = line = text[end:]
-        if _BEGINNING.search(line) or any(value[:4] in line for value in self._secrets.values):
+        recent = self._tail + piece
+        begun, ended = recent.rfind("-----BEGIN"), recent.rfind("-----END")
+        self._in_block = begun > ended or (self._in_block and ended < 0)
+        visible = ""
+        if not self._in_block and (end := piece.rfind("\n") + 1):
+            self._pieces.append(piece[:end])
+            visible, piece = self.flush(), piece[end:]
+            recent = self._tail + piece
+        self._pieces.append(piece)
+        self._tail = recent[-_TAIL:]
+        # The first character is there only to tell whether a word begins after it.
+        self._held = self._held or bool(_BEGINNING.search(recent, 1))
+        self._held = self._held or any(value[:4] in recent for value in self._secrets.values)
+        if self._held:
             return visible
-        shown, self._shown = self._shown, line
-        return visible + line[len(shown) :]
+        self._shown += len(piece)
+        return visible + piece
 
     def flush(self) -> str:
-        masked, shown = self._secrets.mask(self._line), self._shown
-        self._line = self._shown = ""
-        while not masked.startswith(shown):  # Its first letters came before it could be known.
-            shown = shown[:-1]
-        return masked[len(shown) :]
+        line = "".join(self._pieces)
+        masked = self._secrets.mask(line)
+        # A secret's first letters may have come before it could be known.
+        shown = self._shown
+        if not masked.startswith(line[:shown]):
+            shown = next(at for at in range(shown) if masked[at : at + 1] != line[at])
+        self._begin_line()
+        return masked[shown:]
+
+    def _begin_line(self) -> None:
+        self._pieces: list[str] = []
+        self._tail: str = "\n"
+        self._shown: int = 0
+        self._held: bool = False
+        self._in_block: bool = False
 
 
 def map_strings(change: Callable[[str], str], value: Any) -> Any:

@@ -6,34 +6,37 @@ from pathlib import Path
 from typing import Annotated
 
 import pydantic
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from pawl.core.errors import UsageError
 from pawl.crew.graph import Graph, Lane, integrator, make_graph, unused
 from pawl.crew.roles import CURATOR, INTEGRATOR, ROLES, VARIANT
+from pawl.formats.keys import Keyed, as_word
 from pawl.formats.records import read_records
+from pawl.plan.request import MAX_LANES, MAX_LINKS
 from pawl.plan.scopes import WHOLE_PROJECT, reach
 
 
-class _Lane(pydantic.BaseModel):
-    role: str
+class _Lane(Keyed, frozen=True):
+    role: Annotated[str, BeforeValidator(as_word)]
     scope: str = WHOLE_PROJECT
     purpose: str = ""
     name: str | None = None
     owns: list[str] | None = None
-    after: list[str] = []
+    after: list[str] = Field(default_factory=list)
 
 
-class _Mapping(pydantic.BaseModel):
+class _Mapping(Keyed, frozen=True):
     max_active_lanes: Annotated[int, Field(gt=0)] | None = None
     integrator_per_wave: bool = False
     continuation: bool = False
     persistent_workers: bool = False
 
 
-class _Plan(pydantic.BaseModel):
+class _Plan(Keyed, frozen=True):
     objective: Annotated[str, Field(min_length=1)]
-    lanes: list[_Lane]
+    #: A dependency names two, and a few more close the plan.
+    lanes: Annotated[list[_Lane], Field(max_length=2 * MAX_LANES + 10)]
     waves: Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1)]
     runtime_mapping: _Mapping = _Mapping()
 
@@ -108,12 +111,13 @@ def _in_waves(working: list[Lane], waves: list[list[str]]) -> list[list[Lane]]:
 
 def _kept_apart(waves: list[list[Lane]], persistent: bool) -> list[list[Lane]]:
     """A lane need not wait for all of an earlier wave: only for those that own some of the same,
-    and for its worker's last lane.
+    and for its worker's last lane. It names only the latest owners, who waited for the rest.
     """
     owners: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     owners_within: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     last_at: dict[int, str] = {}
     ordered: list[list[Lane]] = []
+    links = 0
     for wave in waves:
         ordered.append([])
         for place, lane in enumerate(wave):
@@ -121,8 +125,12 @@ def _kept_apart(waves: list[list[Lane]], persistent: bool) -> list[list[Lane]]:
             for top in _reaches(lane):
                 follows += owners_within[top]
                 follows += [name for end in range(len(top)) for name in owners[top[:end]]]
+            if (links := links + len(follows)) > MAX_LINKS:
+                raise UsageError(f"Over {MAX_LINKS:,} pairs of lanes own the same paths. Split it.")
             worker = f"worker-{place + 1}" if persistent else None
             ordered[-1].append(replace(lane, follows=list(dict.fromkeys(follows)), worker=worker))
+        for top in (top for lane in wave for top in _reaches(lane)):
+            owners[top], owners_within[top] = [], []
         for place, lane in enumerate(wave):
             last_at[place] = lane.name
             for top in _reaches(lane):

@@ -1,14 +1,15 @@
 """From a YAML file of nodes and edges to a graph. No shape has code of its own."""
 
 import os
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from pawl.core.errors import UsageError
 from pawl.core.project import absolute
@@ -16,9 +17,11 @@ from pawl.core.secrets import Secrets, map_strings
 from pawl.crew.agents import TOOLS
 from pawl.crew.graph import Graph, Lane, integrator, make_graph, unused
 from pawl.crew.roles import CURATOR, INTEGRATOR, ROLES, VARIANT
+from pawl.formats.keys import as_word
 from pawl.formats.variables import expand, sole_variable
 from pawl.formats.yaml import Form, Placed, Strings, read_yaml
 from pawl.models.route import REPLAY
+from pawl.plan.request import MAX_LINKS
 from pawl.plan.schedule import in_order
 from pawl.plan.scopes import WHOLE_PROJECT
 
@@ -37,7 +40,7 @@ class _Contract(Form):
 
 
 class _Node(Form):
-    role: str
+    role: Annotated[str, BeforeValidator(as_word)]
     contract: _Contract = Field(default_factory=_Contract)
     model: str | None = None
     base_url: str | None = None
@@ -72,18 +75,23 @@ def read_topology(path: Path, forged: Collection[str]) -> Graph:
         name: _lane(name, node.over(defaults) if defaults else node, objective, forged)
         for name, node in given.items()
     }
-    before = _read_edges(edges, file.nodes)
-    upstream = {name: _upstream(name, before) for name in before}
+    before = _read_edges(edges, file.nodes, file.rounds or 1)
+    peers = _on_cycles(before)
+    curators = Counter(
+        other for name, lane in lanes.items() if lane.role == CURATOR for other in before[name]
+    )
+    written = any(lane.writes for lane in lanes.values())
     for name, lane in lanes.items():
-        if fault := _misplaced(lane, lanes, before, upstream):
+        sources = [lanes[other] for other in before[name]]
+        if fault := _misplaced(lane, sources, curators[name], bool(peers[name]), written):
             raise given[name].error(f"The {lane.role} {name!r} {fault}.")
     if file.rounds is None:
         try:
             in_order(before)
         except UsageError as error:
-            looped = next(name for name in before if name in upstream[name])
+            looped = next(name for name in before if peers[name])
             raise given[looped].error(f"{error} Or bound it, with `rounds`.") from error
-    unrolled = _unrolled(lanes, before, upstream, file.rounds or 1)
+    unrolled = _unrolled(lanes, before, peers, file.rounds or 1)
     names = [lane.name for lane in unrolled]
     last = integrator(unused(INTEGRATOR, set(names)), names, [])
     return make_graph(objective or path.stem, [*unrolled, last], file.max_parallel_lanes)
@@ -94,15 +102,15 @@ def _with_includes(
 ) -> tuple[Placed, list[Placed]]:
     """The file laid over those that it includes, and the edges of them all."""
     read.append(path)
-    own = read_yaml(path)
+    own = read_yaml(path).respelled("defaults", "contract").respelled("nodes", "*", "contract")
     file = own.fill(_File)
     layers, edges = [], []
     for number, name in enumerate(file.include):
         entry = own.at("include", number)
         other = path.parent / os.path.expanduser(_filled(name, entry))
-        if absolute(other) in (*within, absolute(path)):
+        if os.path.isfile(other) and absolute(other) in (*within, absolute(path)):
             raise entry.error(f"{name} includes itself. Take one of the includes out.")
-        if not other.is_file() or len(read) > _MAX_INCLUDES:
+        if not os.path.isfile(other) or len(read) > _MAX_INCLUDES:
             raise entry.error(f"{other} is not a file, or is one of over {_MAX_INCLUDES} includes.")
         layer, its_edges = _with_includes(other, (*within, absolute(path)), read)
         layers.append(layer)
@@ -169,9 +177,10 @@ def _filled(text: str, placed: Placed, *, secret: bool = False) -> str:
     return filled
 
 
-def _read_edges(edges: list[Placed], nodes: dict[str, Any]) -> dict[str, list[str]]:
+def _read_edges(edges: list[Placed], nodes: dict[str, Any], rounds: int) -> dict[str, list[str]]:
     """`a, b -> c -> d`. A node that an override has emptied takes its edges with it."""
     before: dict[str, list[str]] = {name: [] for name, node in nodes.items() if node is not None}
+    links = 0
     for edge in edges:
         stages = [
             [name.strip() for name in part.split(",")] for part in str(edge.value).split("->")
@@ -181,43 +190,40 @@ def _read_edges(edges: list[Placed], nodes: dict[str, Any]) -> dict[str, list[st
         for name in (name for stage in stages for name in stage):
             if name not in nodes:
                 raise edge.error(f"There is no node {name!r}.")
+        links += rounds * sum(len(first) * len(then) for first, then in pairwise(stages))
+        if links > MAX_LINKS:
+            raise edge.error(f"A topology takes up to {MAX_LINKS:,} edges, over all its rounds.")
         for first, then in (pair for stages in pairwise(stages) for pair in product(*stages)):
-            if first in before and then in before and first not in before[then]:
+            if first in before and then in before:
                 before[then].append(first)
-    return before
+    return {name: list(dict.fromkeys(earlier)) for name, earlier in before.items()}
 
 
 def _misplaced(
-    lane: Lane, lanes: dict[str, Lane], before: dict[str, list[str]], upstream: dict[str, set[str]]
+    lane: Lane, sources: list[Lane], curators: int, looped: bool, written: bool
 ) -> str | None:
-    name = lane.name
-    curators = (
-        [one for one in lanes.values() if one.role == CURATOR and name in before[one.name]]
-        if lane.role == VARIANT
-        else []
-    )
-    if lane.role == VARIANT and len(curators) != 1:
+    if lane.role == VARIANT and curators != 1:
         return "needs an edge to exactly one curator"
-    if lane.role == CURATOR and all(lanes[other].role != VARIANT for other in before[name]):
+    if lane.role == CURATOR and all(source.role != VARIANT for source in sources):
         return "needs edges from variants"
-    if lane.is_gate and not before[name] and any(one.writes for one in lanes.values()):
+    if lane.is_gate and not sources and written:
         return "has no edge to it, so it would pass work that it has not seen"
-    if name in upstream[name] and (lane.is_gate or lane.role in (VARIANT, CURATOR)):
+    if looped and (lane.is_gate or lane.role in (VARIANT, CURATOR)):
         return "cannot be on a cycle. For criticism in each round, use a researcher"
     return None
 
 
 def _unrolled(
-    lanes: dict[str, Lane], before: dict[str, list[str]], upstream: dict[str, set[str]], rounds: int
+    lanes: dict[str, Lane], before: dict[str, list[str]], cycles: dict[str, list[str]], rounds: int
 ) -> list[Lane]:
     """A node on a cycle works once a round, and hears what the others made of the round before."""
 
     def named(name: str, number: int) -> str:
-        return f"{name}#{number}" if name in upstream[name] else name
+        return f"{name}#{number}" if cycles[name] else name
 
     unrolled = []
     for name, lane in lanes.items():
-        peers = [other for other in before[name] if name in upstream[other]]
+        peers = dict.fromkeys(cycles[name])
         after = [named(other, rounds) for other in before[name] if other not in peers]
         if not peers:
             unrolled.append(replace(lane, after=after))
@@ -230,10 +236,26 @@ def _unrolled(
     return unrolled
 
 
-def _upstream(name: str, before: dict[str, list[str]]) -> set[str]:
-    found: set[str] = set()
-    nearest = set(before[name])
-    while nearest:
-        found |= nearest
-        nearest = {other for one in nearest for other in before[one]} - found
-    return found
+def _on_cycles(before: dict[str, list[str]]) -> dict[str, list[str]]:
+    """For each node, those before it that it also leads to. This is Kosaraju's method."""
+    later: dict[str, list[str]] = {name: [] for name in before}
+    for name, earlier in before.items():
+        for other in earlier:
+            later[other].append(name)
+    seen: set[str] = set()
+    order = [left for name in before for left in _walk(name, later, seen)]
+    seen.clear()
+    cycle = {member: name for name in reversed(order) for member in _walk(name, before, seen)}
+    return {name: [one for one in before[name] if cycle[one] == cycle[name]] for name in before}
+
+
+def _walk(start: str, edges: dict[str, list[str]], seen: set[str]) -> Iterator[str]:
+    """Depth first, giving each node that was not `seen` as it is left."""
+    path = [] if start in seen else [(start, iter(edges[start]))]
+    seen.add(start)
+    while path:
+        if (name := next((one for one in path[-1][1] if one not in seen), None)) is None:
+            yield path.pop()[0]
+        else:
+            seen.add(name)
+            path.append((name, iter(edges[name])))

@@ -88,7 +88,7 @@ def register(path: Path, store: MemoryStore) -> int:
 
 def _read(path: Path) -> Iterator[tuple[str, Query]]:
     for place, record in read_records(path):
-        within = record.get("questions") if isinstance(record, dict) else None
+        within = plain_keys(record).get("questions") if isinstance(record, dict) else None
         for one in within if isinstance(within, list) else [record]:
             fields = plain_keys(one) if isinstance(one, dict) else {}
             text = first_given(fields, ("text", "question", "query"))

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Annotated
 
 import pydantic
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from pawl.core.errors import UsageError
 from pawl.core.secrets import Secrets
+from pawl.formats.keys import Keyed, as_word
 from pawl.formats.records import read_records
 from pawl.memory.librarian.rules import Action
 from pawl.memory.redaction import redact
@@ -21,7 +22,7 @@ SHIPPED = Path(__file__).with_name("curation.jsonl")
 _MADE_UP = "EXAMPLE"
 _PERSONAL = {
     "an e-mail address": (
-        r"[\w.+-]+@(?!(?:[\w-]+\.)*(?:example\.\w+|test\b"
+        r"[\w.+-]@(?!(?:[\w-]+\.)*(?:example\.\w+|test\b"
         r"|invalid\b))[\w-]+\.[a-z]{2,}"
     ),
     "a phone number": r"(?<![\w.])(?:\+\d[\d ()-]{8,}\d|\(?\d{3}\)?[ -]\d{3}-\d{4})",
@@ -33,17 +34,17 @@ _PERSONAL = {
 }
 
 
-class Question(pydantic.BaseModel, frozen=True):
+class Question(Keyed, frozen=True):
     text: Annotated[str, Field(pattern=r"\S")]
     #: The notes that give the current truth, by their places. None may.
     answers: tuple[int, ...]
 
 
-class Scenario(pydantic.BaseModel, frozen=True):
+class Scenario(Keyed, frozen=True):
     kind: str = ""
     #: In the order in which they were saved. The last is the new one.
     notes: Annotated[tuple[Annotated[str, Field(pattern=r"\S")], ...], Field(min_length=1)]
-    decision: Action
+    decision: Annotated[Action, BeforeValidator(as_word)]
     #: Those that the new one makes untrue.
     stale: tuple[int, ...] = ()
     questions: tuple[Question, ...] = ()

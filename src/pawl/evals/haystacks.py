@@ -8,6 +8,7 @@ from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.evals.quarantine import Quarantine
+from pawl.formats.keys import as_word, spelled_as
 from pawl.formats.records import read_records
 from pawl.memory.memory import Memory, Progress
 from pawl.memory.records import Turn
@@ -74,7 +75,8 @@ def read_haystacks(path: Path) -> list[Haystack]:
 
 
 def _conversations(path: Path) -> Iterator[Haystack]:
-    for number, (place, record) in enumerate(read_records(path), 1):
+    for number, (place, found) in enumerate(read_records(path), 1):
+        record = spelled_as(found, ("id", "turns", "questions"))
         turns = [_turn(place, turn, "text") for turn in _field(place, record, "turns", list)]
         questions = _field(place, record, "questions", list)
         queries = [_query(place, question, "text", "type", "evidence") for question in questions]
@@ -82,18 +84,20 @@ def _conversations(path: Path) -> Iterator[Haystack]:
 
 
 def _turn(place: str, record: Any, text: str) -> Turn:
+    record = spelled_as(record, ("id", text, "session", "speaker", "time"))
     return Turn(
         id=str(_field(place, record, "id", str | int)),
         text=_field(place, record, text, str),
         session=record.get("session"),
         speaker=record.get("speaker"),
-        time=record.get("time"),
+        time=record.get("time") or None,
     )
 
 
 def _query(place: str, record: Any, text: str, kind: str, evidence: str) -> Query:
+    record = spelled_as(record, (text, kind, evidence, "answerable", "answer", "id"))
     ids = frozenset(map(str, _field(place, record, evidence, list)))
-    answerable = record.get("answerable") is not False
+    answerable = as_word(record.get("answerable")) not in (False, "false", "no", "0")
     answer, name = (
         None if record.get(key) is None else str(record[key]) for key in ("answer", "id")
     )

@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -140,8 +140,9 @@ def read_suite(given: Path, quarantine: Quarantine, *left_out: Path) -> Suite:
     if isinstance(suite.quarantine, str):
         quarantine = quarantine.read(home / suite.quarantine)
     if isinstance(suite.quarantine, dict):
+        ids = {task.id for task in suite.tasks}
         for name, why in suite.quarantine.items():
-            if not why.strip() or all(task.id != name for task in suite.tasks):
+            if not why.strip() or name not in ids:
                 raise top.at("quarantine", name).error("This needs a task's id, and a reason.")
     listed = Quarantine(suite.quarantine if isinstance(suite.quarantine, dict) else {})
     placed = [top.at("tasks", number) for number in range(len(suite.tasks))]
@@ -151,20 +152,20 @@ def read_suite(given: Path, quarantine: Quarantine, *left_out: Path) -> Suite:
     ]
     hidden = list(dict.fromkeys([absolute(path), *filter(None, folders)]))
     shared = _folder(home, suite.fixture, top.at("fixture"))
+    is_hidden = set(hidden).__contains__
+    kept_out = cache(partial(_kept_out, _by_holder(hidden), left_out))
     tasks: dict[str, Task] = {}
     for task, at, folder in zip(suite.tasks, placed, folders, strict=True):
         _check(task, at, tasks)
         fixture = _folder(home, task.fixture, at.at("fixture")) or shared
-        if fixture and any(fixture.is_relative_to(other) for other in hidden):
+        if fixture and any(map(is_hidden, (fixture, *fixture.parents))):
             raise at.error("Its fixture lies within a verifier's folder. Keep the two apart.")
         for name in _NAMED.findall(task.verifier.command or ""):
             if not any(one.startswith(name) for one in task.verifier.files) and not (
-                folder and (folder / name).exists()
+                folder and os.path.exists(folder / name)
             ):
                 raise at.at("verifier", "command").error(f"The verifier has no file {name}.")
-        start = Contents(
-            fixture, task.files, frozenset([*hidden, *left_out, *_telling_git(fixture, hidden)])
-        )
+        start = Contents(fixture, task.files, kept_out(fixture))
         secret = Contents(folder, task.verifier.files)
         tasks[task.id] = Task(
             task.id,
@@ -205,16 +206,27 @@ def _check(task: _Task, at: Placed, earlier: Mapping[str, Task]) -> None:
             raise at.error(f"The file {name!r} is not within the task's folder.")
 
 
-def _telling_git(fixture: Path | None, hidden: list[Path]) -> list[Path]:
-    """A history that may hold a verifier, or a pointer to the user's own repository."""
+def _by_holder(paths: list[Path]) -> dict[Path, list[Path]]:
+    held: dict[Path, list[Path]] = {}
+    for path in paths:
+        for folder in path.parents:
+            held.setdefault(folder, []).append(path)
+    return held
+
+
+def _kept_out(
+    hidden: dict[Path, list[Path]], left_out: tuple[Path, ...], fixture: Path | None
+) -> frozenset[Path]:
     if not fixture:
-        return []
-    tells = any(path.is_relative_to(fixture) for path in hidden) or (fixture / ".git").is_file()
-    return [fixture / ".git"] * tells
+        return frozenset()
+    within = hidden.get(fixture, [])
+    # A history may hold a verifier, and a file points to the user's own repository.
+    tells = bool(within) or (fixture / ".git").is_file()
+    return frozenset([*within, *left_out, *[fixture / ".git"] * tells])
 
 
 def _folder(home: Path, name: str | None, at: Placed) -> Path | None:
-    if name is not None and not (home / name).is_dir():
+    if name is not None and not os.path.isdir(home / name):
         raise at.error(f"{home / name} is not a folder.")
     return None if name is None else absolute(home / name)
 

@@ -10,6 +10,11 @@ from typing import Any
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.secrets import map_strings
+from pawl.formats.records import parse_json
+from pawl.formats.toml import parse_toml
+from pawl.formats.yaml import parse_yaml
+
+MAX_CONFIG_BYTES = 16_000_000
 
 _YAML = (".yaml", ".yml")
 _STRUCTURED = (".json", ".toml", *_YAML)
@@ -20,10 +25,9 @@ def parse_config(text: str, path: Path) -> Json:
     if path.suffix.lower() not in _STRUCTURED:
         return {"text": text}
     document = _document(text, path)
-    plain = document.unwrap() if path.suffix.lower() == ".toml" else document
     try:
-        config: Json = json.loads(json.dumps(plain, default=_spelled))
-    except (TypeError, ValueError, RecursionError) as error:
+        config: Json = json.loads(json.dumps(document, default=_spelled))
+    except (TypeError, ValueError) as error:
         raise UsageError(f"{path} holds what JSON cannot: {error}.") from error
     return config
 
@@ -36,11 +40,12 @@ def render_config(config: Json, path: Path, before: str) -> str:
         return text
     if suffix == ".json":
         return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
-    document = _document(before, path)
+    import tomlkit
+
+    old = parse_config(before, path)
     try:
-        _update(
-            document, parse_config(before, path), config if suffix == ".toml" else _quoted(config)
-        )
+        document = tomlkit.parse(before) if suffix == ".toml" else _document(before, path)
+        _update(document, old, config if suffix == ".toml" else _quoted(config))
     except (TypeError, ValueError) as error:
         raise UsageError(f"{path} cannot hold this config: {error}.") from error
     if suffix == ".toml":
@@ -51,16 +56,10 @@ def render_config(config: Json, path: Path, before: str) -> str:
 
 
 def _document(text: str, path: Path) -> Any:
-    import tomlkit
-    from ruamel.yaml.error import YAMLError
-
-    suffix = path.suffix.lower()
-    load: Any = {".json": json.loads, ".toml": tomlkit.parse}.get(suffix) or _yaml().load
-    try:
-        document = load(text) if text.strip() or suffix == ".toml" else None
-    except (ValueError, YAMLError, RecursionError) as error:
-        reason = " ".join(str(error).split())
-        raise UsageError(f"{path} is not valid {suffix[1:].upper()}: {reason}") from error
+    if (suffix := path.suffix.lower()) in _YAML:
+        document = parse_yaml(text, path, _yaml())
+    else:
+        document = parse_toml(text, path) if suffix == ".toml" else parse_json(text, path)
     if not isinstance(document, MutableMapping | None):
         raise UsageError(f"{path} must hold keys and values at its top.")
     return {} if document is None else document

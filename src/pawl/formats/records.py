@@ -1,4 +1,4 @@
-"""Files of JSON records: one a line, one after another, or in one array."""
+"""JSON: one document, or records one a line, one after another, or in one array."""
 
 import json
 import re
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pawl.core.errors import UsageError
+from pawl.formats.bounds import TOO_DEEP, TOO_LONG, check_bounds, could_be_too_deep
+from pawl.formats.slips import advice
 from pawl.formats.text import read_text
 
 _MAX_BYTES = 256_000_000
@@ -21,7 +23,7 @@ def read_records(path: Path) -> Iterator[tuple[str, Any]]:
 
 def plain_keys(record: dict[str, Any]) -> dict[str, Any]:
     """`Created At`, `createdAt` and `created_at` all become `createdat`."""
-    return {_plain(key): value for key, value in record.items()}
+    return {plain_key(key): value for key, value in record.items()}
 
 
 def first_given(record: dict[str, Any], keys: Iterable[str]) -> Any:
@@ -30,12 +32,29 @@ def first_given(record: dict[str, Any], keys: Iterable[str]) -> Any:
 
 
 @lru_cache(maxsize=1000)
-def _plain(key: str) -> str:
+def plain_key(key: str) -> str:
     return "".join(filter(str.isalnum, key)).lower()
 
 
+def parse_json(text: str, path: Path) -> Any:
+    """One document, or None for an empty file."""
+    values = _values(text, path)
+    _, document = next(values, (0, None))
+    if more := next(values, None):
+        raise UsageError(f"{path}, line {more[0]}: not JSON (a second value begins here).")
+    return document
+
+
 def parse_records(text: str, path: Path) -> Iterator[tuple[str, Any]]:
-    decoder = json.JSONDecoder()
+    for line, value in _values(text, path):
+        if isinstance(value, list):
+            yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
+
+
+def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous)
     end = counted = 0
     line = 1
     while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
@@ -43,11 +62,26 @@ def parse_records(text: str, path: Path) -> Iterator[tuple[str, Any]]:
         counted = start
         try:
             value, end = decoder.raw_decode(text, start)
+            if could_be_too_deep(text, start, end):
+                check_bounds(value)
         except json.JSONDecodeError as error:
-            raise UsageError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
-        except (RecursionError, ValueError) as error:
-            raise UsageError(f"{path}, line {line}: too deeply nested or too large.") from error
-        if isinstance(value, list):
-            yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
-        else:
-            yield f"{path}, line {line}", value
+            cut = error.pos >= len(text.rstrip())
+            more = " The file is cut short." if cut else advice("JSON", text, error.pos)
+            raise UsageError(
+                f"{path}, line {error.lineno}: not JSON ({error.msg}).{more}"
+            ) from error
+        except RecursionError as error:
+            raise UsageError(f"{path}, line {line}: {TOO_DEEP}.") from error
+        except ValueError as error:
+            reason = TOO_LONG if "set_int_max_str_digits" in str(error) else error
+            raise UsageError(f"{path}, line {line}: {reason}.") from error
+        yield line, value
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        for key, value in pairs:
+            if value is not record[key] and value != record[key]:
+                raise ValueError(f"the key {key[:40]!r} is there twice, with two values. Keep one")
+    return record

@@ -5,38 +5,63 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pawl.core.errors import UsageError
+from pawl.formats.records import plain_key
+
+TABLE_SUFFIXES = (".csv", ".tsv")
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 30
 _GROUPING = re.compile(r"(?<=\d)[\s'\u2019_](?=\d{3})")
 _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_NUMBER = re.compile(
+    r"[+-]?(?:(?:\d{1,3}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
+)
+_SWAPPED = str.maketrans(",.", ".,")
 
 csv.field_size_limit(1 << 30)
 
 
-def parse_table(
-    text: str, path: Path, is_header: Callable[[list[str]], bool]
-) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row by its column names, after the words that say where it is.
+class Table(NamedTuple):
+    delimiter: str
+    #: Each by its column names, after the words that say where it is.
+    rows: Iterator[tuple[str, dict[str, str]]]
 
-    The header is the first row that `is_header` takes, and it also settles the delimiter.
+
+def parse_table(text: str, path: Path, is_needed: Callable[[str], bool]) -> Table | None:
+    """The header is the first row with a column that `is_needed`, which is given a plain key.
+
+    That row also settles the delimiter. One with a single cell is a title, if a wider one follows.
     """
     lines = text.split("\n", _MAX_TITLE_ROWS)[:_MAX_TITLE_ROWS]
-    guesses = ((at, mark) for at in range(len(lines)) for mark in _DELIMITERS)
-    found = next((one for one in guesses if is_header(_cells(lines[one[0]], one[1]))), None)
-    if not found:
-        return
-    above, delimiter = found
+    splits = (
+        (at, mark, _cells(line, mark)) for at, line in enumerate(lines) for mark in _DELIMITERS
+    )
+    guesses = [
+        (len(cells) == 1, at, mark)
+        for at, mark, cells in splits
+        if any(is_needed(plain_key(cell)) for cell in cells)
+    ]
+    if not guesses:
+        return None
+    _, above, delimiter = min(guesses, key=lambda guess: guess[:2])
+    return Table(delimiter, _rows(text, path, above, delimiter))
+
+
+def _rows(
+    text: str, path: Path, above: int, delimiter: str
+) -> Iterator[tuple[str, dict[str, str]]]:
     source = io.StringIO(text.split("\n", above)[-1])
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
-    header, line = None, above + 1
+    header: list[str] = []
+    line = above + 1
     try:
         for row in reader:
             place, line = f"{path}, line {line}", above + reader.line_num + 1
             cells = [cell.strip() for cell in row]
-            header = header or cells
+            header = header or _header(place, cells)
             if not any(cells) or cells == header or (len(cells) == 1 and cells[0][0] == "#"):
                 continue
             if any(cells[len(header) :]):
@@ -48,21 +73,34 @@ def parse_table(
         raise UsageError(f"{path}, line {line}: not a valid row ({error}).") from error
 
 
+def _header(place: str, cells: list[str]) -> list[str]:
+    seen: set[str] = set()
+    for cell in filter(None, cells):
+        if cell.casefold() in seen:
+            raise UsageError(f"{place}: two columns are named {cell[:40]!r}. Rename one.")
+        seen.add(cell.casefold())
+    return cells
+
+
 def to_number(value: object, *, decimal_comma: bool | None = None) -> float:
     """Raises `ValueError`. `decimal_comma` settles what `1,234` means, if that is known."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError(f"{str(value)[:40]!r} is not a number")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
     text = _GROUPING.sub("", str(value).strip().replace("\u2212", "-"))
     if _EITHER_WAY.fullmatch(text) and decimal_comma is None:
         raise ValueError(f"{text!r} can be read in two ways. Write it with a decimal point")
     if decimal_comma is None:
         decimal_comma = has_decimal_comma(text)
+    text = text.translate(_SWAPPED) if decimal_comma else text
     try:
-        return float(
-            text.replace(".", "").replace(",", ".") if decimal_comma else text.replace(",", "")
-        )
+        return float(text.replace(",", "") if _NUMBER.fullmatch(text) else text)
     except ValueError:
         raise ValueError(f"{str(value)[:40]!r} is not a number") from None
+
+
+def may_be_thousands(text: str) -> bool:
+    """`1.234` is a thousand and more where the decimal mark is a comma."""
+    return bool(_EITHER_WAY.fullmatch(text.translate(_SWAPPED)))
 
 
 def has_decimal_comma(text: str) -> bool | None:
@@ -78,4 +116,4 @@ def has_decimal_comma(text: str) -> bool | None:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip(' "') for cell in line[:10_000].split(delimiter)]
+    return list(filter(None, (cell.strip(' "') for cell in line[:10_000].split(delimiter))))

@@ -1,6 +1,7 @@
 """Text files, as editors and shells really save them."""
 
 import codecs
+import os
 from pathlib import Path
 
 from pawl.core.errors import UsageError
@@ -13,6 +14,12 @@ _MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 ]
+_NO_TEXT = {
+    b"PK\x03\x04": "a ZIP archive or a workbook. Unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Office document. Save it as CSV or as text",
+    b"\x1f\x8b": "compressed with gzip. Unpack it",
+    b"{\\rtf": "rich text. Save it as plain text",
+}
 
 
 def split_mark(data: bytes) -> tuple[bytes, str]:
@@ -22,14 +29,25 @@ def split_mark(data: bytes) -> tuple[bytes, str]:
 
 def read_text(path: Path, max_bytes: int) -> str:
     """The file's text, with `\\n` line ends. It may be UTF-8, UTF-16 or UTF-32."""
+    data = read_bytes(path, max_bytes)
+    if kind := next((kind for start, kind in _NO_TEXT.items() if data.startswith(start)), None):
+        raise UsageError(f"{path} is {kind}.")
+    return decode_text(data, path)
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """A file that is too large is not read at all. A pipe is read up to the limit."""
     try:
         with path.open("rb") as file:
-            data = file.read(max_bytes + 1)
+            fits = os.fstat(file.fileno()).st_size <= max_bytes
+            data = file.read(max_bytes + 1) if fits else b""
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > max_bytes:
+    except ValueError as error:
+        raise UsageError(f"{str(path)!r} cannot be a file's name.") from error
+    if not fits or len(data) > max_bytes:
         raise UsageError(f"{path} is over the limit of {max_bytes:,} bytes.")
-    return decode_text(data, path)
+    return data
 
 
 def decode_text(data: bytes, path: Path) -> str:
@@ -39,8 +57,10 @@ def decode_text(data: bytes, path: Path) -> str:
     try:
         text = data[len(mark) :].decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data.count(b"\n", 0, len(mark) + error.start) + 1
         raise UsageError(
             f"{path}, line {line}: this is not {encoding.upper()} text. Save the file as UTF-8."
         ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # A mark may be there twice, a line may end in CR CR LF, and `copy` ends a file with Ctrl-Z.
+    text = text.lstrip("\ufeff").removesuffix("\x1a")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

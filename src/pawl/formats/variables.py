@@ -9,7 +9,9 @@ _VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*
 
 
 def expand(text: str) -> str:
-    return _VARIABLE.sub(_value, text)
+    # No variable ends after the last brace, and each that began there would be followed to the end.
+    closed, brace, rest = text.rpartition("}")
+    return _VARIABLE.sub(_value, closed + brace) + rest.replace("$${", "${")
 
 
 def sole_variable(text: str) -> str | None:

@@ -3,28 +3,28 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import pydantic
 
 from pawl.core.errors import UsageError
+from pawl.core.text import one_line
+from pawl.formats.bounds import MAX_DEPTH, TOO_DEEP
+from pawl.formats.slips import advice
 from pawl.formats.text import read_text
 
 Key = str | int
 F = TypeVar("F", bound="Form")
 
 _MAX_BYTES = 10_000_000
-#: An alias repeats its value, so a short file can stand for a vast one.
-_MAX_VALUES = 1_000_000
+#: An alias repeats its value, so a short file can stand for a vast one. A long text is several.
+_MAX_VALUES, _CHARACTERS_A_VALUE = 200_000, 200
 
 
 def _listed(value: object) -> object:
-    items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, float) for item in items):
-        raise ValueError("put a number with a point in quotes, or YAML takes 3.10 for 3.1")
-    return items
+    return value if isinstance(value, list) else [value]
 
 
 Strings = Annotated[list[str], pydantic.BeforeValidator(_listed)]
@@ -39,18 +39,29 @@ class Form(pydantic.BaseModel, extra="forbid", coerce_numbers_to_str=True, defer
         if not isinstance(given, dict):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
+        spellings: dict[str, str] = {}
         for key in given:
             if _plain(key) not in known:
-                raise _UnknownKey(key, known)
+                raise _BadKey(key, _unknown(key, known))
+            if spellings.setdefault(_plain(key), key) != key:
+                raise _BadKey(key, _twice(key))
         return {_plain(key): value for key, value in given.items() if value is not None}
 
 
-class _UnknownKey(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        close = difflib.get_close_matches(_plain(key), known, n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"The keys are {', '.join(known)}."
-        super().__init__(f"There is no key {key!r}. {advice}")
+class _BadKey(ValueError):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
         self.key = key
+
+
+def _unknown(key: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(_plain(key), known, n=1)
+    more = f"Did you mean {close[0]!r}?" if close else f"The keys are {', '.join(known)}."
+    return f"There is no key {key[:80]!r}. {more}"
+
+
+def _twice(key: str) -> str:
+    return f"The key {key!r} is there twice, in two spellings. Keep one."
 
 
 @dataclass(frozen=True)
@@ -69,8 +80,8 @@ class Placed:
         if not keys:
             return self
         inner = self.value if isinstance(self.value, dict) else {}
-        found = {_plain(key): one for key, one in inner.items()}.get(_plain(str(keys[0])))
-        found = inner.get(str(keys[0]), found)
+        alike = (one for key, one in inner.items() if _plain(key) == _plain(str(keys[0])))
+        found = inner.get(str(keys[0])) or next(alike, None)
         if isinstance(self.value, list) and isinstance(keys[0], int):
             found = self.value[keys[0]]
         return found.at(*keys[1:]) if found else self
@@ -82,6 +93,20 @@ class Placed:
         if isinstance(self.value, dict):
             return {key: one.plain() for key, one in self.value.items()}
         return [one.plain() for one in self.value] if isinstance(self.value, list) else self.value
+
+    def respelled(self, *keys: str) -> "Placed":
+        """With the table down these keys spelled as a `Form` would, so that `over` can merge it.
+
+        `*` stands for each key of a table of names, which keep their spelling.
+        """
+        if not isinstance(self.value, dict):
+            return self
+        table: dict[str, Placed] = {}
+        for key, one in self.value.items():
+            if (name := key if keys[:1] == ("*",) else _plain(key)) in table:
+                raise one.error(_twice(key))
+            table[name] = one.respelled(*keys[1:]) if keys and keys[0] in ("*", name) else one
+        return Placed(table, self.path, self.line)
 
     def over(self, base: "Placed") -> "Placed":
         """Tables are merged, key by key. Any other value takes the place of the base's."""
@@ -96,38 +121,93 @@ class Placed:
         except pydantic.ValidationError as error:
             fault = error.errors()[0]
             where, cause = fault["loc"], fault.get("ctx", {}).get("error")
-            if isinstance(cause, _UnknownKey):
+            if isinstance(cause, _BadKey):
                 raise self.at(*where, cause.key).error(cause) from error
             name = next((key for key in reversed(where) if isinstance(key, str)), "This")
             raise self.at(*where).error(f"{name} {_complaint(fault)}.") from error
 
 
 def read_yaml(path: Path) -> Placed:
+    """A number or a date stays as it is spelled, since `3.10` or `007` may be meant as text."""
     from ruamel.yaml import YAML
+
+    loader = YAML()
+    loader.Constructor = _as_spelled()
+    document = parse_yaml(read_text(path, _MAX_BYTES), path, loader)
+    if not isinstance(document, Mapping):
+        raise UsageError(f"{path}, line 1: The file must hold keys and values at its top.")
+    return _placed(document, path, 1)
+
+
+def parse_yaml(text: str, path: Path, loader: Any) -> Any:
+    """What `loader`, a `ruamel.yaml.YAML`, makes of a text that is within the limits."""
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
     try:
-        document = YAML().load(read_text(path, _MAX_BYTES))
-        if not isinstance(document, Mapping):
-            raise UsageError(f"{path}, line 1: The file must hold keys and values at its top.")
-        return _placed(document, path, 1, [_MAX_VALUES])
+        _measure(text, path)
+        return loader.load(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        problem = f"{error.context or ''} {error.problem or ''}".strip()
-        raise UsageError(f"{path}, line {mark.line + 1}: This is not YAML ({problem}).") from error
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        problem = f"{error.context or ''} {error.problem or ''}".strip()[:300]
+        more = advice("YAML", text, mark.index)
+        raise UsageError(
+            f"{path}, line {mark.line + 1}: This is not YAML ({problem}).{more}"
+        ) from error
+    # The loader leaves an odd tag, key or escape to fail as it will.
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, OverflowError) as error:
+        raise UsageError(f"{path} is not valid YAML: {one_line(str(error), 300)}") from error
 
 
-def _placed(value: Any, path: Path, line: int, left: list[int]) -> Placed:
-    left[0] -= 1
-    if left[0] < 0:
-        raise UsageError(f"{path} has over {_MAX_VALUES:,} values. Split it.")
+def _measure(text: str, path: Path) -> None:
+    """Works out the size and depth that the aliases would give, and builds nothing."""
+    from ruamel.yaml import YAML, events
 
+    total = 0
+    anchors: dict[str | None, tuple[int, int]] = {}
+    #: For each list or table that is open: its anchor, the total before it, and the depth within.
+    above: list[tuple[str | None, int, int]] = []
+    for event in YAML(typ="base", pure=True).parse(text):
+        size = depth = 0
+        if isinstance(event, events.CollectionStartEvent):
+            above.append((event.anchor, total, 0))
+            anchors[event.anchor], size = (0, MAX_DEPTH), 1  # Within itself, it has no end.
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before, within = above.pop()
+            anchors[anchor] = total - before, (depth := within + 1)
+        elif isinstance(event, events.AliasEvent):
+            size, depth = anchors.get(event.anchor, (0, 0))
+        elif isinstance(event, events.ScalarEvent):
+            anchors[event.anchor] = (size := 1 + len(event.value) // _CHARACTERS_A_VALUE), 0
+        total += size
+        if above:
+            above[-1] = (*above[-1][:2], max(above[-1][2], depth))
+        if len(above) + depth > MAX_DEPTH:
+            raise UsageError(f"{path}, line {event.start_mark.line + 1}: {TOO_DEEP}.")
+        if total > _MAX_VALUES:
+            raise UsageError(
+                f"{path} has over {_MAX_VALUES:,} keys and values, with those that its aliases "
+                "repeat. Split it."
+            )
+
+
+@cache
+def _as_spelled() -> Any:
+    from ruamel.yaml.constructor import RoundTripConstructor
+
+    class AsSpelled(RoundTripConstructor):
+        pass
+
+    for kind in ("int", "float", "timestamp"):
+        AsSpelled.add_constructor(f"tag:yaml.org,2002:{kind}", AsSpelled.construct_scalar)
+    return AsSpelled
+
+
+def _placed(value: Any, path: Path, line: int) -> Placed:
     def within(keys: Iterable[Any]) -> dict[str, Placed]:
-        lines = getattr(value.lc, "data", None) or {}  # It lacks the keys that a merge brought.
+        # It lacks the keys that a merge brought.
+        lines = getattr(getattr(value, "lc", None), "data", None) or {}
         return {
-            str(key): _placed(value[key], path, lines[key][0] + 1 if key in lines else line, left)
+            str(key): _placed(value[key], path, lines[key][0] + 1 if key in lines else line)
             for key in keys
         }
 
@@ -135,8 +215,6 @@ def _placed(value: Any, path: Path, line: int, left: list[int]) -> Placed:
         return Placed(within(value), path, line)
     if isinstance(value, list):
         return Placed(list(within(range(len(value))).values()), path, line)
-    if isinstance(value, date):
-        return Placed(value.isoformat(), path, line)
     if not isinstance(value, str | int | float | None):
         raise UsageError(f"{path}, line {line}: This is no text, number, list or table.")
     return Placed(str(value) if isinstance(value, str) else value, path, line)

@@ -9,9 +9,11 @@ from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
+from pawl.core.text import well_formed
 from pawl.formats.records import first_given, parse_records, plain_keys
-from pawl.formats.tables import has_decimal_comma, parse_table, to_number
+from pawl.formats.tables import has_decimal_comma, may_be_thousands, parse_table, to_number
 from pawl.formats.text import read_text
+from pawl.formats.times import has_day_first, to_seconds
 from pawl.guard.trace import Trace, outcome
 from pawl.guard.trail import digest
 
@@ -22,11 +24,14 @@ UNITS = {"ms": 1.0, "s": 1000.0, "us": 0.001}
 _MAX_BYTES = 1_000_000_000
 _SUCCESS = ("success", "passed", "ok", "reward", "score")
 _PENDING = ("", "none", "null", "pending", "n/a", "na", "-")
-_LATENCY = re.compile(
-    r"(?:latency|duration|elapsed|responsetime)(?:in)?"
-    r"(?:(?P<ms>ms|msecs?|millis(?:econds)?)|(?P<s>s|secs?|seconds)|(?P<us>us|microseconds))?"
+_MILLISECONDS = UNITS | {"ns": 1e-6, "min": 60_000.0}
+_UNIT = (
+    r"(?P<ms>ms|msecs?|millis(?:econds)?)|(?P<s>s|secs?|seconds?)|(?P<min>mins?|minutes?)"
+    r"|(?P<us>[u\u00b5\u03bc]s|micros(?:econds)?)|(?P<ns>ns|nanos(?:econds)?)"
 )
-_WITH_UNIT = re.compile(r"(.*\d)\s*(ms|s|us)")
+_LATENCY = re.compile(rf"(?:latency|duration|elapsed|responsetime)(?:time)?(?:in)?(?:{_UNIT})?")
+_WITH_UNIT = re.compile(rf"(?P<number>.*\d)\s*(?:{_UNIT})")
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _NAMES = {
     "agent_id": ("agentid", "agent"),
     "task": ("task", "name"),
@@ -48,6 +53,9 @@ class _File:
     version: str | None
     unit: str | None
     decimal_comma: bool | None
+    #: Spreadsheets write these where the decimal mark is a comma.
+    semicolons: bool
+    day_first: bool | None
 
 
 def read_traces(
@@ -58,14 +66,24 @@ def read_traces(
         raise UsageError(f"The unit of latency is one of {', '.join(UNITS)}.")
     text = read_text(path, _MAX_BYTES)
     is_json = text.lstrip()[:1] in ("{", "[")
-    found: Iterable[tuple[str, Any]]
-    found = parse_records(text, path) if is_json else parse_table(text, path, _is_header)
+    table = None if is_json else parse_table(text, path, _SUCCESS.__contains__)
+    found = parse_records(text, path) if is_json else table.rows if table else ()
     rows = [(place, _fields(place, row)) for place, row in found]
+    if table and rows and _is_total(rows[-1][1]):
+        rows.pop()
     if not rows:
         raise UsageError(f"{path} holds no traces. A table needs a column named success.")
-    spellings = (value for _, row in rows for key, value in row.items() if _LATENCY.fullmatch(key))
-    marks = {has_decimal_comma(value) for value in spellings if isinstance(value, str)} - {None}
-    file = _File(agent, version, latency_unit, marks.pop() if len(marks) == 1 else None)
+    spellings = (value for _, row in rows for key, value in row.items() if _is_number(key))
+    marks = {has_decimal_comma(_split_unit(one)[0]) for one in spellings if isinstance(one, str)}
+    marks.discard(None)
+    file = _File(
+        agent,
+        version,
+        latency_unit,
+        marks.pop() if len(marks) == 1 else None,
+        table is not None and table.delimiter == ";",
+        has_day_first(first_given(row, keys) for _, row in rows for keys in _TIMES.values()),
+    )
     traces, seen = [], Counter[str]()
     for place, row in rows:
         try:
@@ -80,8 +98,14 @@ def read_traces(
     return traces
 
 
-def _is_header(cells: list[str]) -> bool:
-    return not plain_keys(dict.fromkeys(cells)).keys().isdisjoint(_SUCCESS)
+def _is_number(key: str) -> bool:
+    return key in ("score", "reward") or bool(_LATENCY.fullmatch(key))
+
+
+def _is_total(row: Json) -> bool:
+    """A sum under the columns. A run that happens to be called `total` has an outcome."""
+    label = next(filter(None, row.values()), "").rstrip(":").lower()
+    return label in _TOTALS and outcome(first_given(row, _SUCCESS)) is None
 
 
 def _fields(place: str, row: Any) -> Json:
@@ -92,18 +116,20 @@ def _fields(place: str, row: Any) -> Json:
 
 def _trace(row: Json, file: _File) -> Trace:
     fields: Json = {name: first_given(row, keys) for name, keys in _NAMES.items()}
-    fields = {name: str(value) for name, value in fields.items() if value is not None}
-    fields |= {name: first_given(row, keys) for name, keys in _TIMES.items()}
+    fields = {name: _text(value) for name, value in fields.items() if value is not None}
+    for name, keys in _TIMES.items():
+        if not _is_blank(moment := first_given(row, keys)):
+            fields[name] = to_seconds(moment, day_first=file.day_first)
     defaults: Json = {"agent_id": file.agent, "task": "", "config_version": file.version}
     if "reward" in row and "taskid" in row:  # tau-bench, where only a full reward is a success
-        trial = file.version or f"trial-{row.get('trial', 0)}"
+        trial = file.version or f"trial-{_text(row.get('trial', 0))}"
         defaults |= {
-            "task": f"task {row['taskid']}",
-            "case_id": str(row["taskid"]),
+            "task": f"task {_text(row['taskid'])}",
+            "case_id": _text(row["taskid"]),
             "config_version": trial,
         }
     if row.get("id") not in (None, ""):  # Each version's rows may be numbered alike.
-        defaults["trace_id"] = f"{(defaults | fields)['config_version'] or ''}#{row['id']}"
+        defaults["trace_id"] = f"{(defaults | fields)['config_version'] or ''}#{_text(row['id'])}"
     if fields.get("rollback_result") == "True":
         fields["rollback_result"] = True
     return Trace(
@@ -114,12 +140,20 @@ def _trace(row: Json, file: _File) -> Trace:
     )
 
 
+def _text(value: object) -> str:
+    return well_formed(str(value)).strip()
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _PENDING)
+
+
 def _success(row: Json) -> bool | None:
     key = next((key for key in _SUCCESS if key in row), None)
     if key is None:
         raise ValueError("it has no success")
     value = row[key]
-    if value is None or str(value).strip().lower() in _PENDING:
+    if _is_blank(value):
         return None
     result = outcome(value, 1 - 1e-6 if key == "reward" else 0.5)
     in_between = key not in ("reward", "score") and outcome(value, 1) != outcome(value, 1e-9)
@@ -129,17 +163,24 @@ def _success(row: Json) -> bool | None:
 
 
 def _latency(row: Json, file: _File) -> float | None:
-    named = (_LATENCY.fullmatch(key) for key in row if row[key] not in (None, ""))
+    named = (_LATENCY.fullmatch(key) for key in row if not _is_blank(row[key]))
     columns = sorted(filter(None, named), key=lambda column: column.lastgroup is None)
     if not columns:
         return None
     value, unit = row[columns[0][0]], columns[0].lastgroup or file.unit
-    if isinstance(value, str) and (spelled := _WITH_UNIT.fullmatch(value.strip())):
-        value, unit = spelled.groups()
+    if isinstance(value, str):
+        value, own = _split_unit(value)
+        unit = own or unit
+        if file.semicolons and file.decimal_comma is None and may_be_thousands(value):
+            raise ValueError(f"{value!r} can be read in two ways. Take out any mark of thousands")
     if unit is None:
         raise ValueError(f"{columns[0][0]} has no unit. Give --latency-unit ms or s")
-    comma = file.decimal_comma if isinstance(value, str) else False
-    return to_number(value, decimal_comma=comma) * UNITS[unit]
+    return to_number(value, decimal_comma=file.decimal_comma) * _MILLISECONDS[unit]
+
+
+def _split_unit(text: str) -> tuple[str, str | None]:
+    spelled = _WITH_UNIT.fullmatch(text.strip().lower())
+    return (spelled["number"], spelled.lastgroup) if spelled else (text.strip(), None)
 
 
 def by_agent(traces: Iterable[Trace], agent: str | None) -> dict[str, list[Trace]]:

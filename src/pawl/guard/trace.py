@@ -10,8 +10,15 @@ from pawl.core.messages import Json
 from pawl.formats.times import to_datetime, to_seconds
 
 _TIMES = ("timestamp", "scored_at")
-_PASSED = ("true", "t", "yes", "y", "ok", "pass", "passed", "success", "succeeded", "wahr", "vrai")
-_FAILED = ("false", "f", "no", "n", "error", "fail", "failed", "failure", "falsch", "faux")
+# The last of each are what spreadsheets write in other languages.
+_PASSED = (
+    *("true", "t", "yes", "y", "ok", "pass", "passed", "success", "succeeded"),
+    *("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"),
+)
+_FAILED = (
+    *("false", "f", "no", "n", "error", "fail", "failed", "failure"),
+    *("falsch", "faux", "falso", "onwaar"),
+)
 _ALWAYS = ("success", "latency_ms")
 
 
@@ -51,7 +58,9 @@ class Trace:
                 raise ValueError(f"a latency of {self.latency_ms} is negative or not finite")
             self.timestamp = None if self.timestamp is None else to_seconds(self.timestamp)
             self.scored_at = None if self.scored_at is None else to_seconds(self.scored_at)
-        except (TypeError, ValueError) as error:
+            if min(self.began or 0, self.scored or 0) < 0:
+                raise ValueError("its time is before 1970")
+        except (TypeError, ValueError, OverflowError) as error:
             raise UsageError(f"This trace is not valid: {error}.") from error
 
     @property

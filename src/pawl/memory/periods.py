@@ -66,7 +66,7 @@ def find_periods(text: str, years: range, now: float) -> tuple[list[Period], str
 
 
 def _absolute(found: re.Match[str], years: range) -> list[Period]:
-    parts = {name: value.lower() for name, value in found.groupdict().items() if value}
+    parts = {name: value.casefold() for name, value in found.groupdict().items() if value}
     month = parts.get("month", "1")
     first = int(month) if month.isdigit() else _MONTHS.split().index(month[:3]) + 1
     first = _SEASONS.get(parts.get("season", ""), first)
@@ -84,7 +84,7 @@ def _absolute(found: re.Match[str], years: range) -> list[Period]:
 
 def _relative(found: re.Match[str], now: float) -> list[Period]:
     unit = _UNIT_DAYS[(found["last"] or found["unit"] or "day").lower()] * _DAY
-    word, numbers = (found["many"] or "a").lower(), _NUMBERS.split()
+    word, numbers = (found["many"] or "a").casefold(), _NUMBERS.split()
     many = int(word) if word.isdigit() else numbers.index(word) if word in numbers else 1
     middle = now - many * unit
     return [Period(middle - unit * 0.75, middle + unit * 0.75)]

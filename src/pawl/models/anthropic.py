@@ -9,7 +9,7 @@ from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route
-from pawl.models.wire import Transcript, in_base64
+from pawl.models.wire import Growing, Transcript, as_text, in_base64, read_event
 
 DEFAULT_MAX_OUTPUT_TOKENS = 16_384
 
@@ -122,6 +122,7 @@ class AnthropicReader:
         self.ended = False
         self._blocks: list[Json] = []
         self._open: dict[object, Json] = {}
+        self._growing = Growing()
         self._stop_reason: str | None = None
         self._usage: Json = {}
         self._served_by = ""
@@ -129,18 +130,17 @@ class AnthropicReader:
     def feed(self, data: str) -> str:
         if data.strip() == "[DONE]":  # Gateways that translate from Chat Completions add this.
             return ""
-        event = json.loads(data)
+        event = read_event(data)
         match event.get("type"):
             case "message_start":
                 self._take_message(event["message"])
             case "content_block_start":
                 block = self._open[event.get("index")] = event["content_block"]
                 self._blocks.append(block)
-                return str(block.get("text") or "")
+                return as_text(block.get("text") or "")
             case "content_block_delta" if key := _DELTAS.get(event["delta"].get("type")):
-                block = self._open[event.get("index")]
-                block[key] = (block.get(key) or "") + event["delta"][key]
-                return str(event["delta"].get("text") or "")
+                self._growing.add(self._open[event.get("index")], key, event["delta"][key])
+                return as_text(event["delta"].get("text") or "")
             case "message_delta":
                 self._take_message({**event["delta"], "usage": event.get("usage")})
             case "message_stop":
@@ -159,10 +159,11 @@ class AnthropicReader:
     def answer(self) -> Answer:
         if self._stop_reason is None:
             raise ModelError("The stream ended before the reply did.", "passing")
+        self._growing.settle()
         calls = tuple(
             read_call(
                 str(block.get("id") or ""),
-                block["name"],
+                as_text(block["name"]),
                 block.get("partial_json") or json.dumps(block.get("input") or {}),
             )
             for block in self._blocks

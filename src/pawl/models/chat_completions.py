@@ -9,7 +9,7 @@ from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route
-from pawl.models.wire import RESPONSE_ITEMS, Transcript, data_url
+from pawl.models.wire import RESPONSE_ITEMS, Growing, Transcript, as_text, data_url, read_event
 
 _FINISHES: dict[str, Finish] = {"length": "cut", "content_filter": "refused"}
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
@@ -105,11 +105,17 @@ class _Draft:
     index: object
     id: str = ""
     name: str = ""
-    arguments: str = ""
+    pieces: list[str] = field(default_factory=list)
     opaque: Json = field(default_factory=dict)
 
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
+
     def is_whole(self) -> bool:
-        return bool(self.arguments.strip()) and read_call("", "", self.arguments).malformed is None
+        last = next((piece for piece in reversed(self.pieces) if piece.strip()), "")
+        closed = last.rstrip().endswith(("}", '"'))
+        return closed and read_call("", "", self.arguments).malformed is None
 
 
 class ChatReader:
@@ -117,7 +123,10 @@ class ChatReader:
         self.ended = False
         self._text: list[str] = []
         self._drafts: list[_Draft] = []
+        #: The latest draft with an index and an id. None and "" stand for any.
+        self._latest: dict[tuple[object, str], _Draft] = {}
         self._opaque: Json = {}
+        self._growing = Growing()
         self._finish: str | None = None
         self._usage: Json = {}
         self._served_by = ""
@@ -126,7 +135,7 @@ class ChatReader:
         if data.strip() == "[DONE]":
             self.ended = True
             return ""
-        return self._take(json.loads(data))
+        return self._take(read_event(data))
 
     def feed_whole(self, body: Json) -> str:
         text = self._take(body)
@@ -134,13 +143,15 @@ class ChatReader:
         return text
 
     def answer(self) -> Answer:
+        self._growing.settle()
+        given = {(draft.index, draft.id, draft.name) for draft in self._drafts if draft.pieces}
         calls = {
             # Some servers send a finished call again, or its name once more with no arguments.
             (draft.id or number, draft.name, draft.arguments): read_call(
                 draft.id, draft.name, draft.arguments, draft.opaque
             )
             for number, draft in enumerate(self._drafts)
-            if draft.arguments or not self._is_echo(draft)
+            if draft.pieces or (draft.index, draft.id, draft.name) not in given
         }.values()
         unfinished = any(not draft.is_whole() for draft in self._drafts)
         if self._finish is None and (not self.ended or unfinished or not (self._text or calls)):
@@ -176,7 +187,7 @@ class ChatReader:
     def _take_reasoning(self, delta: Json) -> None:
         for kind in _REASONING_TEXTS:
             if isinstance(delta.get(kind), str):
-                self._opaque[kind] = self._opaque.get(kind, "") + delta[kind]
+                self._growing.add(self._opaque, kind, delta[kind])
         if delta.get("extra_content"):
             self._opaque["extra_content"] = delta["extra_content"]
         for part in delta.get("reasoning_details") or ():
@@ -184,47 +195,41 @@ class ChatReader:
             key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type"))
             last = details[-1] if details else {}
             if key and all(last.get(name) == part.get(name) for name in ("type", "index")):
-                joined = (last.get(key) or "") + (part.get(key) or "")
-                last |= {name: value for name, value in part.items() if value} | {key: joined}
+                self._growing.add(last, key, part.get(key) or "")
+                last |= {name: value for name, value in part.items() if value}
             else:
                 details.append(part)
 
     def _take_call(self, part: Json) -> None:
         function = part.get("function") or {}
-        call_id, name = str(part.get("id") or ""), function.get("name") or ""
+        call_id, name = str(part.get("id") or ""), as_text(function.get("name") or "")
         arguments = function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments)
-        draft = self._draft_for(part.get("index"), call_id, name)
-        draft.id = draft.id or call_id
+        draft = self._draft_for(part.get("index"), call_id, name, arguments)
+        if call_id and not draft.id:
+            draft.id = call_id
+            self._latest[draft.index, call_id] = self._latest[None, call_id] = draft
         if name != draft.name:
             draft.name += name
-        draft.arguments += arguments
+        if arguments:
+            draft.pieces.append(arguments)
         draft.opaque |= {
             key: value for key, value in part.items() if value and key not in _CALL_FIELDS
         }
 
-    def _draft_for(self, index: object, call_id: str, name: str) -> _Draft:
+    def _draft_for(self, index: object, call_id: str, name: str, arguments: str) -> _Draft:
         """Neither the index nor the id can be relied on alone. A new call always has a name."""
-        same_place = [draft for draft in self._drafts if index is None or draft.index == index]
-        same_id = [draft for draft in same_place if draft.id == call_id]
-        if call_id and same_id:
-            same_place = same_id
-        if same_place:
-            draft = same_place[-1]
+        if draft := self._latest.get((index, call_id)) or self._latest.get((index, "")):
             other = call_id and draft.id and call_id != draft.id
             renamed = index is None and draft.name and name != draft.name
-            if not name or not (other or renamed or draft.is_whole()):
+            # Some servers name the call in every piece, and reading it each time would be slow.
+            opens = not arguments or arguments.lstrip().startswith(("{", '"'))
+            if not name or not (other or renamed or (opens and draft.is_whole())):
                 return draft
-        self._drafts.append(_Draft(index))
-        return self._drafts[-1]
-
-    def _is_echo(self, draft: _Draft) -> bool:
-        return any(
-            other.arguments
-            and (other.index, other.id, other.name) == (draft.index, draft.id, draft.name)
-            for other in self._drafts
-        )
+        self._drafts.append(draft := _Draft(index))
+        self._latest[index, ""] = self._latest[None, ""] = draft
+        return draft
 
     def _read_usage(self) -> Usage:
         usage = self._usage if isinstance(self._usage, dict) else {}

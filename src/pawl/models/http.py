@@ -1,10 +1,9 @@
 """One attempt at a model over HTTP."""
 
 import asyncio
-import json
 import re
 import ssl
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
 import httpx2
@@ -17,11 +16,15 @@ from pawl.models.exchange import Answer, OnText, Request
 from pawl.models.failures import ModelError, refusal
 from pawl.models.responses import Responses
 from pawl.models.route import Api, Route
-from pawl.models.wire import Reader, Wire
+from pawl.models.wire import Reader, Wire, read_event
 
 _CONNECT_SECONDS = 15
 _LINGER_SECONDS = 1
+#: A streamed token takes about 300 bytes, and no model gives half a million of them.
+_MAX_STREAM_BYTES = 256_000_000
 _MAX_EVENT_BYTES = 64_000_000
+_MAX_ERROR_BYTES = 100_000
+_STREAM = {"content-type": "text/event-stream; charset=utf-8-sig"}
 #: What a reply of the wrong shape raises as it is read.
 _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _WIRES: dict[Api, Callable[[Route], Wire]] = {
@@ -59,6 +62,8 @@ class HttpModel:
                 "Check that the server is up, and --base-url.",
                 "unreachable",
             ) from error
+        except httpx2.SSEError as error:
+            raise _endless(_MAX_EVENT_BYTES, "A line of the reply") from error
         except httpx2.HTTPError as error:
             raise ModelError(f"The connection failed ({_reason(error)}).", "passing") from error
         except _WRONG_SHAPE as error:
@@ -85,28 +90,30 @@ class HttpModel:
     async def _read(self, response: httpx2.Response, reader: Reader, on_text: OnText) -> None:
         kind = response.headers.get("content-type", "").lower()
         if not response.is_success:
-            await response.aread()
-            raise self._with_fix(response)
+            raise self._with_fix(response, await _opening(response))
         if "html" in kind:
             raise ModelError("The server sent a web page. The base URL ends in /v1.", "lasting")
         if "json" in kind:
-            on_text(reader.feed_whole(json.loads(await response.aread())))
+            body = b"".join([piece async for piece in _within(response, _MAX_EVENT_BYTES)])
+            on_text(reader.feed_whole(read_event(body.decode("utf-8-sig", "replace"))))
             return
-        response.headers["content-type"] = "text/event-stream"  # Some servers mislabel it.
-        events = aiter(httpx2.EventSource(response, _MAX_EVENT_BYTES))
+        # Its own headers are left behind, since some servers mislabel a stream.
+        content = _within(response, _MAX_STREAM_BYTES)
+        stream = httpx2.Response(200, headers=_STREAM, content=content, request=response.request)
+        events = aiter(httpx2.EventSource(stream, _MAX_EVENT_BYTES))
         async for event in events:
             if event.data.strip():
                 on_text(reader.feed(event.data))
             if reader.ended:
                 break
         # Only a response that was read to its end leaves the connection fit for the next call.
-        with suppress(TimeoutError, httpx2.HTTPError):
+        with suppress(TimeoutError, httpx2.HTTPError, ModelError):
             async with asyncio.timeout(_LINGER_SECONDS):
                 async for _ in events:
                     pass
 
-    def _with_fix(self, response: httpx2.Response) -> ModelError:
-        error = refusal(response.status_code, response.text, response.headers)
+    def _with_fix(self, response: httpx2.Response, body: str) -> ModelError:
+        error = refusal(response.status_code, body, response.headers)
         route, lasting = self.route, error.kind == "lasting"
         table = f'under [models."{route.name}"] in pawl.toml'
         if lasting and route.api == "chat" and _NEEDS_RESPONSES.search(str(error)):
@@ -121,13 +128,35 @@ class HttpModel:
             fix = "Check the model's name, the base URL, and that the server has the Responses API."
         elif response.status_code == 404 or response.is_redirect:
             fix = "Check the model's name, and that the base URL ends in /v1."
-        elif lasting and "max_tokens" in response.text:
+        elif lasting and "max_tokens" in body:
             fix = f"Set max_output_tokens {table}."
         else:
             return error
         explained = ModelError(f"{str(error).rstrip('.')}. {fix}", "lasting")
         explained.may_be_image = error.may_be_image
         return explained
+
+
+async def _within(response: httpx2.Response, max_bytes: int) -> AsyncIterator[bytes]:
+    size = 0
+    async for piece in response.aiter_bytes():
+        if (size := size + len(piece)) > max_bytes:
+            raise _endless(max_bytes, "The reply")
+        yield piece
+
+
+async def _opening(response: httpx2.Response) -> str:
+    body = bytearray()
+    async for piece in response.aiter_bytes():
+        body += piece
+        if len(body) > _MAX_ERROR_BYTES:
+            break
+    return body.decode("utf-8-sig", "replace")
+
+
+def _endless(max_bytes: int, what: str) -> ModelError:
+    message = f"{what} is over the limit of {max_bytes:,} bytes. Set max_output_tokens."
+    return ModelError(message, "lasting")
 
 
 def _reason(error: Exception) -> str:

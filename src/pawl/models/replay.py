@@ -7,6 +7,7 @@ from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Finish, Json, ToolCall
+from pawl.formats.keys import as_word, spelled_as
 from pawl.formats.records import read_records
 from pawl.models.exchange import Answer, OnText, Request, read_call
 from pawl.models.failures import ModelError
@@ -14,7 +15,8 @@ from pawl.models.route import Route
 
 _SHAPE = 'A reply is {"text": "...", "tool_calls": [{"name": "...", "arguments": {...}}]}.'
 _REPLY_KEYS = {"text", "content", "tool_calls"}
-_SHORT = ("cut", "refused")
+_KEYS = (*_REPLY_KEYS, "role", "finish")
+_SHORT: tuple[Finish, ...] = ("cut", "refused")
 _OTHER_SPEAKERS = ("system", "developer", "user", "tool")
 
 
@@ -41,13 +43,13 @@ def read_script(path: Path) -> dict[str, list[Answer]]:
     """Each role's replies, in order."""
     script = defaultdict(list)
     for place, found in read_records(path):
-        record = {"text": found} if isinstance(found, str) else found
+        record = {"text": found} if isinstance(found, str) else spelled_as(found, _KEYS)
         if not isinstance(record, dict):
             raise UsageError(f"{place}: this is not a reply. {_SHAPE}")
         other_event = "run_id" in record and record.get("type") != "model.finished"
-        if other_event or record.get("role") in _OTHER_SPEAKERS:
+        role = str(as_word(record.get("role")) or "main")
+        if other_event or role in _OTHER_SPEAKERS:
             continue
-        role = str(record.get("role") or "main")
         script["main" if role == "assistant" else role].append(_answer(place, record))
     if not script:
         raise UsageError(f"{path} holds no replies. {_SHAPE}")
@@ -59,12 +61,16 @@ def _answer(place: str, record: Json) -> Answer:
     calls = record.get("tool_calls") or []
     if _REPLY_KEYS.isdisjoint(record) or not isinstance(text, str) or not isinstance(calls, list):
         raise UsageError(f"{place}: this is not a reply. {_SHAPE}")
-    finish: Finish = record["finish"] if record.get("finish") in _SHORT else "complete"
+    finish: Finish = next(
+        (one for one in _SHORT if one == as_word(record.get("finish"))), "complete"
+    )
     return Answer(text, tuple(_call(place, call) for call in calls), finish)
 
 
 def _call(place: str, call: Any) -> ToolCall:
+    call = spelled_as(call, ("id", "function"))
     body = call.get("function", call) if isinstance(call, dict) else None
+    body = spelled_as(body, ("name", "arguments"))
     if not isinstance(body, dict) or not isinstance(body.get("name"), str):
         raise UsageError(f"{place}: a tool call has no name. {_SHAPE}")
     arguments = body.get("malformed") or body.get("arguments") or {}

@@ -9,7 +9,7 @@ from pawl.core.usage import Usage
 from pawl.models.exchange import Answer, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route, vendor_of
-from pawl.models.wire import RESPONSE_ITEMS, Transcript, data_url
+from pawl.models.wire import RESPONSE_ITEMS, Transcript, as_text, data_url, read_event
 
 _MAX_CALL_ID = 64
 #: These have no reasoning, and need not be asked for it.
@@ -111,10 +111,10 @@ class ResponsesReader:
     def feed(self, data: str) -> str:
         if data.strip() == "[DONE]":  # Gateways that translate from Chat Completions add this.
             return ""
-        event = json.loads(data)
+        event = read_event(data)
         match kind := event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self._streamed.append(str(event["delta"]))
+                self._streamed.append(as_text(event["delta"]))
                 return self._streamed[-1]
             case "response.output_item.added":
                 self._calls_begun += event["item"]["type"] == "function_call"
@@ -140,7 +140,7 @@ class ResponsesReader:
         return Answer(
             self._text(),
             tuple(
-                read_call(str(call.get("call_id") or ""), call["name"], call["arguments"])
+                read_call(str(call.get("call_id") or ""), as_text(call["name"]), call["arguments"])
                 for call in calls
             ),
             finish,

@@ -3,9 +3,10 @@
 import base64
 import json
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from pawl.core.messages import Image, Json, Message, Reply, ToolMessage
+from pawl.formats.bounds import check_bounds, could_be_too_deep
 from pawl.models.exchange import Answer, Request
 from pawl.models.route import Route
 
@@ -67,7 +68,41 @@ class Transcript:
         return b"".join((opening, self._key, _items(first), self._encoded, last, b"]}"))
 
     def _encode(self, turn: list[Message], last: bool) -> bytes:
-        return _items(self._encode_turn(turn if self._route.images else _as_text(turn), last))
+        return _items(
+            self._encode_turn(turn if self._route.images else _without_images(turn), last)
+        )
+
+
+def read_event(data: str) -> Any:
+    """Raises `ValueError` or `RecursionError`."""
+    event = json.loads(data)
+    if could_be_too_deep(data):
+        check_bounds(event)
+    return event
+
+
+def as_text(value: object) -> str:
+    """Raises `TypeError` for anything else, which would only fail later and further away."""
+    if not isinstance(value, str):
+        raise TypeError(f"{type(value).__name__} where text belongs")
+    return value
+
+
+class Growing:
+    """Texts that come in pieces, each for a key of a dict. Adding to a string would copy it."""
+
+    def __init__(self) -> None:
+        self._texts: dict[tuple[int, str], tuple[Json, list[str]]] = {}
+
+    def add(self, holder: Json, key: str, piece: object) -> None:
+        if (place := (id(holder), key)) not in self._texts:
+            self._texts[place] = holder, [as_text(holder.get(key) or "")]
+        self._texts[place][1].append(as_text(piece))
+
+    def settle(self) -> None:
+        """Puts each text in its place."""
+        for (_, key), (holder, pieces) in self._texts.items():
+            holder[key] = "".join(pieces)
 
 
 def in_base64(image: Image) -> str:
@@ -78,7 +113,7 @@ def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{in_base64(image)}"
 
 
-def _as_text(turn: list[Message]) -> list[Message]:
+def _without_images(turn: list[Message]) -> list[Message]:
     return [
         message.without_images("this model takes none")
         if isinstance(message, ToolMessage) and message.images

@@ -9,15 +9,20 @@ _NEGATION = re.compile(r"\b(?:not|no|never|without|non|nothing)\b|n['\u2019]t\b"
 #: What may yet happen, or is the subject of the work, describes no state of the work.
 _SUPPOSED = re.compile(r"\b(?:if|when|whenever|unless|for|of|about|show|list|display|log)\b")
 _NEGATION_REACH = 4
+_LOOK_BACK = 200
 
 
 def _says(objective: str, phrase: str) -> bool:
     for clause in _CLAUSE_END.split(objective.lower()):
         for found in re.finditer(rf"(?<![\w/.])(?:{phrase})(?![\w/(]|\.\w)", clause):
-            near = " ".join([*clause[: found.start()].split()[-_NEGATION_REACH:], found[0]])
+            near = " ".join([*_words_before(found, _NEGATION_REACH), found[0]])
             if not (_NEGATION.search(near) or _SUPPOSED.search(near)):
                 return True
     return False
+
+
+def _words_before(found: re.Match[str], many: int) -> list[str]:
+    return found.string[max(found.start() - _LOOK_BACK, 0) : found.start()].split()[-many:]
 
 
 def tells_of_stalled_work(objective: str) -> bool:
@@ -42,5 +47,5 @@ def tells_of_unclear_ownership(objective: str) -> bool:
     stated = r"(?:ownership|boundaries) (?:is |are )?(?:ambiguous|unclear)"
     stated += r"|(?:scopes|areas|modules) overlap"
     denied = re.search(r"(?:\bnot|n['\u2019]t|\bnon)[ -](?:\w+ )?(?:disjoint|independent)\b", text)
-    found = re.search(rf"((?:\S+ ){{0,3}})\b(?:{unclear}|{stated})\b", text)
-    return bool(denied or (found and not _NEGATION.search(found[1])))
+    found = re.search(rf"\b(?:{unclear}|{stated})\b", text)
+    return bool(denied or (found and not _NEGATION.search(" ".join(_words_before(found, 3)))))

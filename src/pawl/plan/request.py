@@ -8,6 +8,8 @@ from pawl.plan.scopes import parts
 
 RISKS = ("low", "normal", "high", "critical")
 MAX_LANES = 10_000
+#: Pairs of a lane and a scope that it owns, or of two lanes with an order between them.
+MAX_LINKS = 100_000
 
 _ARROW = "->"
 
@@ -37,8 +39,13 @@ class Request:
             raise UsageError("--max-parallel-lanes must be at least 1.")
         if self.variant_count is not None and not 1 <= self.variant_count <= MAX_LANES:
             raise UsageError(f"--variant-count must be from 1 to {MAX_LANES:,}.")
-        if len(self.scopes) + len(self.dependencies) > MAX_LANES:
+        links = sum(max(given.count(_ARROW), 1) for given in self.dependencies)
+        if len(self.scopes) + links > MAX_LANES:
             raise UsageError(f"A plan takes up to {MAX_LANES:,} scopes and dependencies.")
+        if len(self.scopes) * (self.variant_count or 1) > MAX_LINKS:
+            raise UsageError(
+                f"Each variant owns every scope, and a plan takes up to {MAX_LINKS:,} such pairs."
+            )
 
     @property
     def distinct_scopes(self) -> list[str]:

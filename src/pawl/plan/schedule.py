@@ -1,10 +1,12 @@
 """Putting lanes in waves."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 
 from pawl.core.errors import UsageError
-from pawl.plan.scopes import overlap, reach
+from pawl.plan.scopes import reach
 
 
 def in_waves(before: Mapping[str, Sequence[str]], cap: int) -> list[list[str]]:
@@ -16,26 +18,66 @@ def in_waves(before: Mapping[str, Sequence[str]], cap: int) -> list[list[str]]:
     for name in reversed(in_order(before)):
         for earlier in before[name]:
             chain[earlier] = max(chain[earlier], chain[name] + 1)
-    rank = {name: (-chain[name], place) for place, name in enumerate(before)}
-    reaches = {name: reach(name) for name in before}
+    ranked = sorted(before, key=lambda name: -chain[name])
+    rank = {name: place for place, name in enumerate(ranked)}
+    top = _Folder()
+    homes = {name: top.down(reach(name)) for name in before}
     sorter = TopologicalSorter(before)
     sorter.prepare()
     waves: list[list[str]] = []
-    ready: list[str] = []
     while sorter.is_active():
-        if freed := sorter.get_ready():
-            ready = sorted([*ready, *freed], key=rank.__getitem__)
+        for name in sorter.get_ready():
+            heappush(homes[name].ready, rank[name])
+            homes[name].count(0)
         wave: list[str] = []
-        for name in ready:
-            if len(wave) == cap:
-                break
-            if not any(overlap(reaches[name], reaches[other]) for other in wave):
-                wave.append(name)
+        while len(wave) < cap and top.best is not None:
+            wave.append(name := ranked[top.best])
+            heappop(homes[name].ready)
+            homes[name].count(+1)
         for name in wave:
-            ready.remove(name)
+            homes[name].count(-1)
         sorter.done(*wave)
         waves.append(wave)
     return waves
+
+
+@dataclass(eq=False)
+class _Folder:
+    """Knows the best lane within it that may join the wave, so no wave looks at those that wait."""
+
+    parent: "_Folder | None" = None
+    children: "dict[str, _Folder]" = field(default_factory=dict)
+    #: The ranks of the lanes that own just this, as a heap.
+    ready: list[int] = field(default_factory=list)
+    #: The best of each child, as a heap. An entry is stale once the child has another.
+    offers: "list[tuple[int, int, _Folder]]" = field(default_factory=list)
+    #: The wave's lanes that own just this, and those that own this or anything within.
+    owners: int = 0
+    busy: int = 0
+    best: int | None = None
+
+    def down(self, path: tuple[str, ...]) -> "_Folder":
+        folder = self
+        for part in path:
+            folder = folder.children.setdefault(part, _Folder(folder))
+        return folder
+
+    def count(self, joined: int) -> None:
+        """Notes that an owner joined the wave or left it, and renews the best from here up."""
+        self.owners += joined
+        folder: _Folder | None = self
+        while folder:
+            folder.busy += joined
+            folder._renew()
+            folder = folder.parent
+
+    def _renew(self) -> None:
+        while self.offers and self.offers[0][0] != self.offers[0][2].best:
+            heappop(self.offers)
+        ranks = [offer[0] for offer in self.offers[:1]] + ([] if self.busy else self.ready[:1])
+        before, self.best = self.best, None if self.owners else min(ranks, default=None)
+        if self.parent and self.best is not None and self.best != before:
+            heappush(self.parent.offers, (self.best, id(self), self))
 
 
 def in_order(before: Mapping[str, Sequence[str]]) -> list[str]:

@@ -8,9 +8,13 @@ from pawl.core.errors import UsageError
 
 WHOLE_PROJECT = "."
 
+_MAX_LENGTH = 4096
+
 
 def parts(scope: str) -> tuple[str, ...]:
     """The same for every spelling of one scope."""
+    if len(scope) > _MAX_LENGTH:
+        raise UsageError(f"The scope {scope[:40]!r}... is over {_MAX_LENGTH:,} characters.")
     path = posixpath.normpath(scope.strip().replace("\\", "/"))
     if not scope.strip() or path.startswith("/") or path.split("/")[0] == "..":
         raise UsageError(

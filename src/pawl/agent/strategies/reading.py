@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from pawl.core.messages import Json
+from pawl.formats.bounds import check_bounds
 
 _START = re.compile(r'\{\s*"')
 _FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
@@ -34,6 +35,7 @@ def _objects(text: str) -> Iterator[tuple[int, Json]]:
             return
         try:
             value, position = _DECODER.raw_decode(text, start.start())
+            check_bounds(value)
         except json.JSONDecodeError as error:
             # What lies within a broken object is a part of it, not a reply of its own.
             position = max(error.pos, start.end())

@@ -2,13 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.formats.records import parse_records
+from pawl.formats.tables import TABLE_SUFFIXES
 from pawl.formats.text import read_text
 from pawl.memory.importing.curion import is_database, read_curion
 from pawl.memory.importing.documents import read_document
-from pawl.memory.importing.rows import read_rows
+from pawl.memory.importing.rows import read_rows, read_table
 from pawl.memory.records import Entry
 
 _MAX_BYTES = 1_000_000_000
@@ -23,13 +25,17 @@ def read_entries(path: Path) -> list[Entry]:
         return list(read_curion(path))
     text = read_text(path, _MAX_BYTES)
     if "\0" in text:
-        raise UsageError(f"{path} is not text. Import Markdown, text, JSON or a Curion store.")
+        raise UsageError(f"{path} is not text. Import Markdown, JSON, CSV or a Curion store.")
     suffix = path.suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        return list(read_table(text, path))
     if suffix in _JSON_SUFFIXES or text.lstrip("[ \n\t").startswith("{"):
+        records: list[tuple[str, Any]] = []
         try:
-            records = list(parse_records(text, path))
+            records.extend(parse_records(text, path))
         except UsageError:
-            if suffix not in _TEXT_SUFFIXES:
+            # Prose may begin with a brace, or with one object. After two, it is broken JSONL.
+            if suffix not in _TEXT_SUFFIXES or len(records) > 1:
                 raise
         else:
             return list(read_rows(records))

@@ -34,15 +34,15 @@ def from_tree(mapping: Json) -> list[Json]:
 
 def text_of(content: Any, calls: Any = None) -> str:
     """All that a message says, with its tool calls and their results."""
-    return "\n".join(part for part in _parts([content, calls], 0) if part)
+    return "\n".join(part for part in _parts([content, calls]) if part)
 
 
-def _parts(content: Any, depth: int) -> Iterator[str]:
-    if depth > 20 or content is None:
+def _parts(content: Any) -> Iterator[str]:
+    if content is None:
         return
     if isinstance(content, list):
         for item in content:
-            yield from _parts(item, depth + 1)
+            yield from _parts(item)
     elif not isinstance(content, dict):
         yield str(content)
     elif call := _call(content):
@@ -50,7 +50,7 @@ def _parts(content: Any, depth: int) -> Iterator[str]:
     elif inner := next(
         (key for key in ("text", "parts", "content", "result") if key in content), None
     ):
-        yield from _parts(content[inner], depth + 1)
+        yield from _parts(content[inner])
     elif "thinking" not in (kind := str(content.get("type") or content.get("content_type") or "")):
         yield f"[{kind}]" if kind else json.dumps(content, ensure_ascii=False)
 

@@ -11,7 +11,7 @@ from pawl.memory.records import TURN, Entry
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)$")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
-_RULE = re.compile(r"\s*([-*_=])(?:\s*\1){2,}\s*$")
+_RULE = re.compile(r"\s*([-*_=])(?:\s*\1){2,}+\s*$")
 _SPEAKER = re.compile(
     r"(?:#{1,6} (?P<heading>user|assistant|human|system):?\s*$"
     r"|(?:\[[\d:./ TAPM-]{4,25}\] )?"
@@ -24,6 +24,8 @@ _FIELDS = """
     problem rationale reason result solution status summary title todo why
 """
 _ROLES = {"user", "assistant", "human", "ai", "system"}
+#: A heading is repeated in each note below it.
+_MAX_HEADING = 500
 
 
 def read_document(text: str, path: Path) -> Iterator[Entry]:
@@ -106,7 +108,7 @@ def _notes(lines: list[Line], path: Path) -> Iterator[Entry]:
         context = " > ".join(above.values())
         entry = Entry(f"{context}: {body}" if context else body, place=f"{path}, line {number}")
         if heading:
-            headings, unused = above | {len(heading[1]): heading[2]}, entry
+            headings, unused = above | {len(heading[1]): heading[2][:_MAX_HEADING]}, entry
         else:
             unused = None
             yield entry
@@ -117,15 +119,15 @@ def _notes(lines: list[Line], path: Path) -> Iterator[Entry]:
 def _blocks(lines: list[Line]) -> Iterator[tuple[int, str]]:
     """Code, and what is indented, stays with the text before it."""
     blocks: list[tuple[int, list[str]]] = []
-    before = ""
+    before, after_heading = "", True
     for number, line, in_fence in lines:
         if not in_fence and _RULE.match(line):
             line = ""
-        after_heading = not blocks or _HEADING.match(blocks[-1][1][0])
         stands_alone = not in_fence and (_HEADING.match(line) or _ITEM.match(line))
         new_paragraph = not in_fence and not before.strip() and not line[:1].isspace()
         if line.strip() and (after_heading or stands_alone or new_paragraph):
             blocks.append((number, [line]))
+            after_heading = bool(_HEADING.match(line))
         elif not after_heading:
             blocks[-1][1].append(line)
         before = line

@@ -1,14 +1,16 @@
-"""JSON records: notes, turns, whole conversations, and the lines of pawl's own export."""
+"""Records and rows: notes, turns, whole conversations, and the lines of pawl's own export."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, get_args
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.formats.records import first_given, plain_keys
-from pawl.formats.times import to_seconds
+from pawl.formats.tables import parse_table
+from pawl.formats.times import has_day_first, to_seconds
 from pawl.memory.importing.chats import LISTS, from_tree, session_name, text_of
 from pawl.memory.records import TURN, Entry, State, Turn
 from pawl.memory.writer import is_note_kind
@@ -22,6 +24,8 @@ _ID = ("id", "uuid", "turnid")
 _LISTS = tuple(key.replace("_", "") for key in (*LISTS, "memories", "notes"))
 _MAX_DEPTH = 8
 _MAX_REPEATS = 1000
+#: A conversation's id is stored with each of its turns.
+_MAX_ID = 1000
 
 
 def turn_entry(turn: Turn) -> Entry:
@@ -36,21 +40,32 @@ def read_rows(records: Iterable[tuple[str, Any]]) -> Iterator[Entry]:
     return iter(_conversation(records, {}, 0))
 
 
+def read_table(text: str, path: Path) -> Iterator[Entry]:
+    if not (table := parse_table(text, path, _TEXT.__contains__)):
+        raise UsageError(f"{path} has no column named text or content.")
+    return read_rows(table.rows)
+
+
 def _conversation(records: Iterable[tuple[str, Any]], shared: Json, depth: int) -> list[Entry]:
     """`shared` is the record that holds these, whose id and time stand in for those they lack."""
     entries: list[Entry] = []
     own: list[int] = []
-    for place, record in records:
-        fields = _fields(record, place)
+    rows = [(place, _fields(record, place)) for place, record in records]
+    day_first = has_day_first(first_given(fields, _TIME) for _, fields in rows)
+    for place, fields in rows:
         key = next((key for key in _LISTS if isinstance(fields.get(key), list | dict)), None)
         if key and depth < _MAX_DEPTH:
             entries += _conversation(_members(fields, key, place), fields, depth + 1)
         else:
             own.append(len(entries))
-            entries.append(_entry(fields, shared, place))
+            entries.append(_entry(fields, shared, place, day_first))
     turns = [at for at in own if entries[at].kind == TURN and entries[at].key is None]
     spoken = (entries[at].text for at in turns if entries[at].speaker != "system")
     name = _label(first_given(shared, _SESSION + _ID)) or session_name(spoken)
+    if turns and len(name) > _MAX_ID:
+        raise UsageError(
+            f"{entries[0].place}: its conversation's id is over {_MAX_ID:,} characters."
+        )
     places: Counter[str] = Counter()
     for at in turns:
         entry = entries[at]
@@ -83,7 +98,7 @@ def _members(fields: Json, key: str, place: str) -> Iterator[tuple[str, Any]]:
         yield f"{place}, message {number}", member
 
 
-def _entry(fields: Json, shared: Json, place: str) -> Entry:
+def _entry(fields: Json, shared: Json, place: str, day_first: bool | None) -> Entry:
     if {"name", "arguments"} <= fields.keys():  # An item of OpenAI's Responses API
         fields = {"role": "assistant", "functioncall": fields}
     elif "callid" in fields:
@@ -104,7 +119,7 @@ def _entry(fields: Json, shared: Json, place: str) -> Entry:
     entry = Entry(
         text,
         TURN if is_turn else kind if is_note_kind(kind) else None,
-        _seconds(first_given(fields, _TIME) or first_given(shared, _TIME), place),
+        _seconds(first_given(fields, _TIME) or first_given(shared, _TIME), place, day_first),
         _label(first_given(fields, _ID)) if is_turn else None,
         _label(first_given(fields, _SESSION)),
         speaker,
@@ -122,7 +137,7 @@ def _exported(entry: Entry, fields: Json) -> Entry:
         source_id=_label(fields["sourceid"]),
         replaced_by=None if entry.state == "active" else _label(fields.get("replacedby")),
         archived=fields.get("archived") is True,
-        times_said=min(times, _MAX_REPEATS) if isinstance(times, int) else 1,
+        times_said=min(max(times, 1), _MAX_REPEATS) if isinstance(times, int) else 1,
         said_at=_seconds(fields.get("saidat"), entry.place),
     )
 
@@ -131,8 +146,8 @@ def _label(value: object) -> str | None:
     return None if value is None else str(value).strip() or None
 
 
-def _seconds(value: object, place: str) -> float | None:
+def _seconds(value: object, place: str, day_first: bool | None = None) -> float | None:
     try:
-        return None if value is None else to_seconds(value)
+        return None if value is None else to_seconds(value, day_first=day_first)
     except ValueError as error:
         raise UsageError(f"{place}: {error}.") from error

@@ -1,0 +1,40 @@
+"""Keys, as people spell them: `Created At`, `createdAt` and `created_at` are one."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import pydantic
+
+from pawl.formats.records import plain_key
+
+
+def spelled_as(record: Any, names: Iterable[str]) -> Any:
+    """With each key that is one of `names` spelled so. A second spelling is left as it is."""
+    if not isinstance(record, dict):
+        return record
+    known = _by_plain_key(tuple(names))
+    respelled: dict[Any, Any] = {}
+    for key, value in record.items():
+        name = known.get(plain_key(key), key)
+        respelled[key if name in record or name in respelled else name] = value
+    return respelled
+
+
+def as_word(value: object) -> object:
+    """One of a few fixed words, in any letter case."""
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class Keyed(pydantic.BaseModel, frozen=True, defer_build=True):
+    """A record whose keys may have any spelling. Those that it does not know are passed over."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        return spelled_as(given, cls.model_fields)
+
+
+@lru_cache(maxsize=100)
+def _by_plain_key(names: tuple[str, ...]) -> dict[str, str]:
+    return {plain_key(name): name for name in names}

@@ -1,0 +1,33 @@
+"""Naming the slips that editors and chat windows bring, which parsers only stumble over."""
+
+import re
+
+_COMMON = {
+    r"(?m)^```": "Take out the Markdown fence.",
+    r"[\u2018\u2019\u201c\u201d]": "Use straight quotes, not curly ones.",
+    r"[\u00a0\u202f\u200b]": "There is a no-break or zero-width space. Use a plain one.",
+}
+_DECIMAL_COMMA = {r"[=:] *-?\d+,\d": "Write a number with a decimal point."}
+_SLIPS = {
+    "JSON": {
+        r"(?m)(?:^|[\s,])(?://|/\*|#)": "JSON has no comments.",
+        r",\s*[]}]": "Take out the comma after the last item.",
+        **_DECIMAL_COMMA,
+        r"[{:,\[] ?'|: (?:True|False|None)\b": "This looks like Python. Write it with json.dumps.",
+    },
+    "TOML": {**_DECIMAL_COMMA, r'"[A-Za-z]:\\': "Put a path with backslashes in single quotes."},
+    "YAML": {r"(?m)^ *\t": "Indent with spaces, not tabs."},
+}
+_NEAR = 60
+
+
+def advice(kind: str, text: str, at: int) -> str:
+    """A sentence after a space, if the text near the error at `at` shows a known slip."""
+    start = max(at - _NEAR, 0)
+    slips = (
+        (min(abs(start + found.start() - at), abs(start + found.end() - at)), sentence)
+        for pattern, sentence in (_COMMON | _SLIPS[kind]).items()
+        for found in re.finditer(pattern, text[start : at + _NEAR])
+    )
+    nearest = min(slips, default=None)
+    return f" {nearest[1]}" if nearest else ""
