@@ -22,7 +22,8 @@ _CONNECT_SECONDS = 15
 _LINGER_SECONDS = 1
 #: A streamed token takes about 300 bytes, and no model gives half a million of them.
 _MAX_STREAM_BYTES = 256_000_000
-_MAX_EVENT_BYTES = 64_000_000
+_MAX_EVENT_BYTES = 16_000_000
+_MAX_CHARACTERS = 4_000_000
 _MAX_ERROR_BYTES = 100_000
 _STREAM = {"content-type": "text/event-stream; charset=utf-8-sig"}
 #: What a reply of the wrong shape raises as it is read.
@@ -63,7 +64,7 @@ class HttpModel:
                 "unreachable",
             ) from error
         except httpx2.SSEError as error:
-            raise _endless(_MAX_EVENT_BYTES, "A line of the reply") from error
+            raise _endless("A line of the reply", _MAX_EVENT_BYTES) from error
         except httpx2.HTTPError as error:
             raise ModelError(f"The connection failed ({_reason(error)}).", "passing") from error
         except _WRONG_SHAPE as error:
@@ -101,9 +102,12 @@ class HttpModel:
         content = _within(response, _MAX_STREAM_BYTES)
         stream = httpx2.Response(200, headers=_STREAM, content=content, request=response.request)
         events = aiter(httpx2.EventSource(stream, _MAX_EVENT_BYTES))
+        said = 0
         async for event in events:
             if event.data.strip():
-                on_text(reader.feed(event.data))
+                on_text(text := reader.feed(event.data))
+                if (said := said + len(text)) > _MAX_CHARACTERS:
+                    raise _endless("The reply", _MAX_CHARACTERS, "characters")
             if reader.ended:
                 break
         # Only a response that was read to its end leaves the connection fit for the next call.
@@ -141,7 +145,7 @@ async def _within(response: httpx2.Response, max_bytes: int) -> AsyncIterator[by
     size = 0
     async for piece in response.aiter_bytes():
         if (size := size + len(piece)) > max_bytes:
-            raise _endless(max_bytes, "The reply")
+            raise _endless("The reply", max_bytes)
         yield piece
 
 
@@ -154,8 +158,8 @@ async def _opening(response: httpx2.Response) -> str:
     return body.decode("utf-8-sig", "replace")
 
 
-def _endless(max_bytes: int, what: str) -> ModelError:
-    message = f"{what} is over the limit of {max_bytes:,} bytes. Set max_output_tokens."
+def _endless(what: str, limit: int, unit: str = "bytes") -> ModelError:
+    message = f"{what} is over the limit of {limit:,} {unit}. Set max_output_tokens."
     return ModelError(message, "lasting")
 
 
