@@ -170,10 +170,11 @@ def config(path):
         (read_file, "a", "model = \u201ca\u201d", "straight quotes"),
         (read_file, "a", "max_steps = 1\nMax_Steps = 2", "Max_Steps"),
         (config, "a.json", "```json\n{}\n```", "Markdown fence"),
+        (config, "a.toml", "a = {\n b = 1,\n}\nc = 1,5", "line 4.*decimal point"),
         (config, "a.yaml", "a:\n\tb: c", "line 2.*not tabs"),
         (read_graph, "a.yaml", "objective: a\nObjective: b", "line 2.*twice"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_what_is_unclear_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(UsageError, match=cause):

@@ -6,6 +6,7 @@ A secret is either known, because the environment holds it, or recognised by its
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 MASK = "[redacted]"
@@ -95,48 +96,49 @@ class Secrets:
         }
 
 
+@dataclass
+class _Line:
+    pieces: list[str] = field(default_factory=list)
+    tail: str = "\n"
+    shown: int = 0
+    held: bool = False
+    in_block: bool = False
+
+
 class StreamMask:
     """Masks a text that comes in pieces. A line is held back from where a secret may begin."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._begin_line()
+        self._line = _Line()
 
     def feed(self, piece: str) -> str:
-        recent = self._tail + piece
+        line = self._line
+        recent = line.tail + piece
         begun, ended = recent.rfind("-----BEGIN"), recent.rfind("-----END")
-        self._in_block = begun > ended or (self._in_block and ended < 0)
+        line.in_block = begun > ended or (line.in_block and ended < 0)
         visible = ""
-        if not self._in_block and (end := piece.rfind("\n") + 1):
-            self._pieces.append(piece[:end])
-            visible, piece = self.flush(), piece[end:]
-            recent = self._tail + piece
-        self._pieces.append(piece)
-        self._tail = recent[-_TAIL:]
+        if not line.in_block and (end := piece.rfind("\n") + 1):
+            line.pieces.append(piece[:end])
+            visible, piece, line = self.flush(), piece[end:], self._line
+            recent = line.tail + piece
+        line.pieces.append(piece)
+        line.tail = recent[-_TAIL:]
         # The first character is there only to tell whether a word begins after it.
-        self._held = self._held or bool(_BEGINNING.search(recent, 1))
-        self._held = self._held or any(value[:4] in recent for value in self._secrets.values)
-        if self._held:
+        line.held = line.held or bool(_BEGINNING.search(recent, 1))
+        line.held = line.held or any(value[:4] in recent for value in self._secrets.values)
+        if line.held:
             return visible
-        self._shown += len(piece)
+        line.shown += len(piece)
         return visible + piece
 
     def flush(self) -> str:
-        line = "".join(self._pieces)
-        masked = self._secrets.mask(line)
-        # A secret's first letters may have come before it could be known.
-        shown = self._shown
-        if not masked.startswith(line[:shown]):
-            shown = next(at for at in range(shown) if masked[at : at + 1] != line[at])
-        self._begin_line()
+        text, shown = "".join(self._line.pieces), self._line.shown
+        self._line = _Line()
+        masked = self._secrets.mask(text)
+        if not masked.startswith(text[:shown]):  # Its first letters came before it could be known.
+            shown = next(at for at in range(shown) if masked[at : at + 1] != text[at])
         return masked[shown:]
-
-    def _begin_line(self) -> None:
-        self._pieces: list[str] = []
-        self._tail: str = "\n"
-        self._shown: int = 0
-        self._held: bool = False
-        self._in_block: bool = False
 
 
 def map_strings(change: Callable[[str], str], value: Any) -> Any:

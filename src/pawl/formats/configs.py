@@ -59,7 +59,7 @@ def _document(text: str, path: Path) -> Any:
     if (suffix := path.suffix.lower()) in _YAML:
         document = parse_yaml(text, path, _yaml())
     else:
-        document = parse_toml(text, path) if suffix == ".toml" else parse_json(text, path)
+        document = parse_toml(text, path, _toml) if suffix == ".toml" else parse_json(text, path)
     if not isinstance(document, MutableMapping | None):
         raise UsageError(f"{path} must hold keys and values at its top.")
     return {} if document is None else document
@@ -83,6 +83,17 @@ def _quoted(config: Json) -> Json:
     words = ("y", "n", "yes", "no", "on", "off")
     quoted: Json = map_strings(lambda text: Quoted(text) if text.lower() in words else text, config)
     return quoted
+
+
+def _toml(text: str) -> Json:
+    """tomlkit rewrites the file, so it reads it too. Unlike tomllib, it knows TOML 1.1."""
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:
+        raise ValueError(error) from error
 
 
 def _yaml() -> Any:

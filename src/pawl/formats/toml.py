@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +18,23 @@ _LONG_KEY = re.compile(
     rf"""(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
     re.MULTILINE,
 )
-_PLACE = re.compile(r"\(at line (\d+), column (\d+)\)$")
+_PLACE = re.compile(r"at line (\d+)(?:, column| col) (\d+)\)?$")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(read_text(path, _MAX_BYTES), path)
 
 
-def parse_toml(text: str, path: Path) -> dict[str, Any]:
+def parse_toml(
+    text: str, path: Path, loads: Callable[[str], dict[str, Any]] = tomllib.loads
+) -> dict[str, Any]:
     try:
         if text.count(".") >= MAX_DEPTH and _LONG_KEY.search(text):
             raise ValueError(TOO_DEEP)
-        check_bounds(values := tomllib.loads(text))
+        check_bounds(values := loads(text))
     except (ValueError, RecursionError) as error:
         reason, more = TOO_DEEP if isinstance(error, RecursionError) else str(error), ""
         if place := _PLACE.search(reason):
-            more = advice("TOML", text.split("\n")[int(place[1]) - 1], int(place[2]) - 1)
+            more = advice("TOML", "".join(text.split("\n")[int(place[1]) - 1 :][:1]), int(place[2]))
         raise UsageError(f"{path} is not valid TOML: {reason}.{more}") from error
     return values
