@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Self
 
+from pawl.core.disk import explained
 from pawl.core.errors import StoreError, UsageError
 from pawl.db.database import Database
 from pawl.tools.workbench import remove_tree
@@ -29,7 +30,7 @@ class RunFolder:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
-            raise StoreError(f"Cannot write to {self.path}: {error.strerror}.") from error
+            raise StoreError(f"Cannot write to {self.path}: {explained(error)}") from error
         deadline = time.monotonic() + self._patience
         while not (_try_lock(self._lock, fcntl.LOCK_EX) and self._claim()):
             if time.monotonic() > deadline:

@@ -127,7 +127,7 @@ class RunLog:
             run_id,
             *(kind.type for kind in kinds),
         )
-        return Event.from_dict(json.loads(rows[0][0])) if rows else None
+        return Event.from_dict(self._database.parsed(rows[0][0])) if rows else None
 
     def length(self, run_id: str) -> int:
         sql = "SELECT count(*) FROM run_events WHERE tenant = ? AND run_id = ?"
@@ -180,7 +180,7 @@ class RunLog:
             seq,
         ):
             seq = rows[-1][0]
-            yield from (Event.from_dict(json.loads(data)) for _, data in rows)
+            yield from (Event.from_dict(self._database.parsed(data)) for _, data in rows)
 
     def _select(self, condition: str, *values: str, limit: int | None) -> Iterator[RunRecord]:
         for run_id, project, instruction, started_at, status in self._database.read(

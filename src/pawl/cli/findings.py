@@ -13,6 +13,7 @@ from pawl.cli.conventions import examine_conventions
 from pawl.config.routes import NO_MODEL, route
 from pawl.config.settings import Settings
 from pawl.config.sources import resolve
+from pawl.core.disk import hindrance
 from pawl.core.errors import PawlError, StoreError, UsageError
 from pawl.core.messages import Json
 from pawl.core.project import CONFIG_NAME, absolute, find_project, user_config_folder
@@ -60,7 +61,7 @@ def examine(
     if git := find_program("git", folder):
         yield Finding("ok", "git", git)
     else:
-        yield Finding("missing", "git", "Install git, so that .gitignore is heeded.")
+        yield Finding("missing", "git", "Install git, for crews and so that .gitignore is heeded.")
 
 
 def _try(subject: str, describe: Callable[[], str]) -> Finding:
@@ -72,10 +73,13 @@ def _try(subject: str, describe: Callable[[], str]) -> Finding:
 
 def _store(store: str | None, project: Path, tenant: str | None) -> str:
     with Workspace(store, project, tenant) as workspace:
+        workspace.database.check()
         path, runs = workspace.store, len(workspace.runs.list())
         name = workspace.database.name if workspace.database.shared else path
     nearest = next(folder for folder in (path, *path.parents) if os.path.exists(folder))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+    if cause := hindrance(path):
+        raise StoreError(f"Cannot write to {path}: {cause}")
+    if not nearest.is_dir():
         raise StoreError(f"Cannot write to {path}. Name another folder with --store.")
     return f"{name}, with {count(runs, 'run')} of the tenant {workspace.tenant!r}"
 

@@ -47,7 +47,7 @@ class Crew:
     async def _work(self, warnings: list[str]) -> None:
         board, site = self._board, self._site
         leftovers = await in_thread(
-            lambda: [*clear_away(self._git, site.run_id, site.records, site.secrets)]
+            lambda: [*clear_away(self._git, self._source.berths, site.records, site.secrets)]
         )
         for message in (*warnings, *leftovers):
             site.emit(Warned(message=message))
@@ -79,7 +79,7 @@ class Crew:
         applied = bool(before and before.applied and before.commit == tip)
         if tip and ending is _DONE and self._site.options.apply and not applied:
             try:
-                landing.apply(self._git, self._source.base, tip)
+                landing.apply(self._git, self._source.base, tip, self._site.records / "applying")
                 applied = True
             except Stop as conflict:
                 ending = conflict

@@ -6,11 +6,15 @@ DBOS is one a process, and slow to import. So only a crew imports this, and `del
 import json
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any, cast
 
 from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
+from sqlalchemy.exc import DBAPIError
 
+from pawl.core.disk import hindrance
+from pawl.core.errors import StoreError
 from pawl.core.events import Event
 from pawl.core.lane_events import LaneFinished
 from pawl.core.messages import Json
@@ -64,28 +68,45 @@ class Durable(InProcess):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        path = site.records / "dbos.db"
-        with closing(sqlite3.connect(path)) as database:
-            database.execute("PRAGMA journal_mode = WAL")
-        DBOS(config=configuration(f"sqlite:///{path}", os.urandom(8).hex()))
-        DBOS.launch()
+        self._path = site.records / "dbos.db"
+        try:
+            with self._explaining():
+                with closing(sqlite3.connect(self._path)) as database:
+                    database.execute("PRAGMA journal_mode = WAL")
+                DBOS(config=configuration(f"sqlite:///{self._path}", os.urandom(8).hex()))
+                DBOS.launch()
+        except StoreError:
+            self.close()
+            raise
 
     async def _run(self, key: str, attempt: Attempt) -> LaneFinished:
         _attempts[key] = attempt
         try:
-            with SetWorkflowID(key):
+            with self._explaining(), SetWorkflowID(key):
                 return cast(LaneFinished, Event.from_dict(await _lane(key)))
         finally:
             del _attempts[key]
 
     async def recover(self, number: int, attempt: int, lane: str) -> LaneFinished | None:
-        if not await DBOS.get_workflow_status_async(key := f"{number}.{attempt}"):
-            return None
-        for step in await DBOS.list_workflow_steps_async(key):
-            if step["output"]:
-                return cast(LaneFinished, Event.from_dict(step["output"]))
-        await DBOS.cancel_workflow_async(key)
+        with self._explaining():
+            if not await DBOS.get_workflow_status_async(key := f"{number}.{attempt}"):
+                return None
+            for step in await DBOS.list_workflow_steps_async(key):
+                if step["output"]:
+                    return cast(LaneFinished, Event.from_dict(step["output"]))
+            await DBOS.cancel_workflow_async(key)
         return None
 
     def close(self) -> None:
         DBOS.destroy()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, DBAPIError) as error:
+            cause = hindrance(self._path) or (
+                f"{getattr(error, 'orig', error)}. Remove it and resume: only the lanes that were "
+                "under way run again."
+            )
+            raise StoreError(f"Cannot use {self._path}: {cause}") from error

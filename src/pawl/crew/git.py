@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from pawl.core.disk import with_fix
 from pawl.core.errors import PawlError, UsageError
 from pawl.core.project import Repository, find_repository
 from pawl.core.secrets import Secrets
@@ -70,7 +71,7 @@ class Git:
         )
         if done.returncode not in accepted:
             complaint = one_line(done.stderr.decode(errors="replace"), 500)
-            raise GitError(f"git {arguments[0]} failed: {complaint}")
+            raise GitError(f"git {arguments[0]} failed: {with_fix(complaint)}")
         return os.fsdecode(done.stdout)
 
     def names(self, *arguments: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Where lanes' work goes: onto what has landed, to a branch, and into the user's checkout."""
 
 import os
+from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
 
@@ -42,16 +43,23 @@ def publish(git: Git, name: str, tip: str) -> str:
     return branch
 
 
-def apply(git: Git, base: str, tip: str) -> None:
-    """Merges the work into the checkout's files, or changes nothing. HEAD and the index stay."""
+def apply(git: Git, base: str, tip: str, note: Path | None = None) -> None:
+    """Merges the work into the checkout's files, or changes nothing. HEAD and the index stay.
+
+    While files are being written, `note` names their tree, so that the next call can finish.
+    """
     top = git.repository.worktree
     paths = [change.path for change in git.changes(base, tip)]
+    if note and note.exists():
+        _mend(git, note.read_text(), paths)
+        note.unlink()
     above = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
     touched = [
         path
         for path in sorted({*paths, *above})
         if os.path.islink(top / path) or not os.path.isdir(top / path)
     ]
+    writing = False
     try:
         with git.scratch_index(base) as checkout:
             present = [path for path in touched if os.path.lexists(top / path)]
@@ -61,15 +69,48 @@ def apply(git: Git, base: str, tip: str) -> None:
             tree, conflicts = git.merge(ours, tip)
             if conflicts:
                 raise GitError(f"it has other changes in {listed(conflicts)}.")
+            checkout("read-tree", "-m", "-u", "--dry-run", ours, tree)
+            if note:
+                note.write_text(tree)
+            writing = True
             checkout("read-tree", "-m", "-u", ours, tree)
     except GitError as error:
-        raise Stop("apply_conflict", f"The checkout was left as it is: {error}") from error
+        state = "may have only a part of the work" if writing else "was left as it is"
+        raise Stop("apply_conflict", f"The checkout {state}: {error}") from error
+    if note:
+        note.unlink()
+
+
+def _mend(git: Git, tree: str, paths: list[str]) -> None:
+    """Git removes a file before it writes it anew, so one that it had in hand is gone or empty."""
+    top = git.repository.worktree
+    with suppress(GitError), git.scratch_index(tree) as checkout:
+        torn = []
+        for path in sorted(set(paths).intersection(checkout.names("ls-files"))):
+            file = top / path
+            if file.is_file() and file.resolve() == file and not file.stat().st_size:
+                file.unlink()
+            torn += [] if os.path.lexists(file) else [f"{path}\0"]
+        checkout("checkout-index", "-z", "--stdin", given="".join(torn))
 
 
 def hold(git: Git, run_id: str, tip: str | None) -> None:
     """Keeps what has landed from git's garbage collection, until it is on a branch."""
     ref = f"refs/pawl/{run_id}"
-    git("update-ref", *((ref, tip) if tip else ("-d", ref)))
+    if tip:
+        git("update-ref", ref, tip)
+        return
+    # To delete a ref, git takes a lock on all packed ones, which a kill would leave to the user.
+    (git.repository.common_dir / ref).unlink(missing_ok=True)
+    if git.find(ref):
+        git("update-ref", "-d", ref)
+
+
+def unlock(git: Git, run_id: str) -> None:
+    """Removes the locks that a killed git left on a crew's refs. Only the crew may call it."""
+    for pattern in (f"refs/pawl/{run_id}.lock", f"refs/heads/pawl-{run_id}*.lock"):
+        for lock in git.repository.common_dir.glob(pattern):
+            lock.unlink(missing_ok=True)
 
 
 def save_diff(patch: str, path: Path, secrets: Secrets) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from pawl.agent.spec import AgentSpec
+from pawl.core.disk import with_fix
 from pawl.core.errors import UsageError
 from pawl.core.events import Event, ModelFinished, RunResumed, RunStarted, Warned
 from pawl.core.lane_events import LaneFinished, LaneSpent, LaneStarted
@@ -20,7 +21,7 @@ from pawl.crew.commands import Commands
 from pawl.crew.git import GitError
 from pawl.crew.harvest import Harvest, harvest, undo_strays
 from pawl.crew.report import BLOCK, read_report, spent_in, verdict_in
-from pawl.crew.roles import INTEGRATOR, RECOVERY
+from pawl.crew.roles import INTEGRATOR, RECOVERY, REVIEWER
 from pawl.crew.seats import Seat
 from pawl.crew.site import Site
 from pawl.crew.watchdog import Watchdog
@@ -34,6 +35,10 @@ _DIAGNOSE = (
 )
 _REPAIR = (
     "You can now edit. Make the least repair for the cause that you found, under your contract."
+)
+_NO_VERDICT = (
+    "It gave no verdict, so its exit status of 0 counts as approval. "
+    "Have it print `Verdict: approve` or `Verdict: block`."
 )
 _OUTPUT_SHOWN = 1500
 
@@ -72,7 +77,7 @@ class Attempt:
                 ending = await self._oversee()
                 made = self._harvest or await self._collect()
             except (GitError, OSError) as error:
-                ending, made = Stop("worktree_failed", str(error)), Harvest()
+                ending, made = Stop("worktree_failed", with_fix(str(error))), Harvest()
                 if worktree.start and worktree.top.is_dir():
                     return self._outcome(Stop(ending.reason, f"{error} Kept {worktree.top}"), made)
             await in_thread(worktree.remove)
@@ -135,6 +140,8 @@ class Attempt:
         if self._lane.is_gate:
             _require(outcome, "blocked", "Its exit status blocks the landing.")
         _require(outcome, "worker_failed", "The worker command failed.")
+        if self._lane.role == REVIEWER and not self._report["verdict"]:
+            self._warn(_NO_VERDICT)
         if self._job.check:
             self._harvest = await self._collect()
             await self._run_check()

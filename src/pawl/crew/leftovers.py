@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pawl.core.secrets import Secrets
 from pawl.crew.git import Git, GitError
-from pawl.crew.landing import save_diff
+from pawl.crew.landing import save_diff, unlock
 from pawl.crew.worktree import Worktree
 from pawl.sandbox.supervisor import environment_of, send
 
@@ -30,8 +30,13 @@ def end_survivors(crew_id: str) -> None:
             send(int(pid), signal.SIGKILL)
 
 
-def clear_away(git: Git, crew_id: str, records: Path, secrets: Secrets) -> Iterator[str]:
+def clear_away(git: Git, berths: Path, records: Path, secrets: Secrets) -> Iterator[str]:
     """Says what became of each worktree. Of this crew's own, the changes go to `records`."""
+    crew_id = berths.name
+    unlock(git, crew_id)
+    for lock in berths.glob("*/index.lock"):
+        if not Worktree(git, lock.parent).lock.is_held():
+            lock.unlink(missing_ok=True)
     for worktree in Worktree.abandoned(git):
         owner, start = worktree.berth.parent.name, worktree.start
         try:
@@ -56,3 +61,4 @@ def clear_away(git: Git, crew_id: str, records: Path, secrets: Secrets) -> Itera
         worktree.remove()
         with suppress(OSError):
             worktree.berth.parent.rmdir()
+    Worktree.clear_halves(git, berths)

@@ -23,7 +23,7 @@ class Role:
 
 
 VARIANT, RECOVERY, CURATOR = "variant", "recovery", "curator"
-TESTER, INTEGRATOR = "tester", "integrator"
+REVIEWER, TESTER, INTEGRATOR = "reviewer", "tester", "integrator"
 
 _MET = "The goal is met, or you have found that it cannot be met within this contract."
 _VERDICT = '"verdict": "approve" or "block"'
@@ -42,7 +42,7 @@ ROLES = {
     ),
     "researcher": Role("Your findings answer the goal, or say why they cannot."),
     CURATOR: Role("You have picked one variant.", also_reports='"winner": "its name"'),
-    "reviewer": Role("You have read the whole change.", gate=True, also_reports=_VERDICT),
+    REVIEWER: Role("You have read the whole change.", gate=True, also_reports=_VERDICT),
     TESTER: Role("You have run the tests that bear on it.", gate=True, also_reports=_VERDICT),
     INTEGRATOR: Role("The merged result has been checked.", gate=True),
 }

@@ -17,6 +17,7 @@ from pawl.sandbox.places import state_folder
 from pawl.tools.workbench import remove_tree
 
 _ROOT_NAME = "pawl-worktrees"
+_TOP_NAME = "checkout"
 
 
 def find_root(git: Git, store: Path) -> Path:
@@ -31,7 +32,7 @@ class Worktree:
 
     def __init__(self, git: Git, berth: Path) -> None:
         self.berth = berth
-        self.top = berth / "checkout"
+        self.top = berth / _TOP_NAME
         #: The lane's own copy of the project.
         self.folder = Path(os.path.normpath(self.top / git.prefix))
         #: Held for as long as the lane is alive.
@@ -95,6 +96,7 @@ class Worktree:
         return tree if real == found else self._shared.tree_with(start, real), real
 
     def remove(self) -> None:
+        self._start.unlink(missing_ok=True)  # So what a kill leaves of it cannot pass for work.
         if self._git_dir:
             with _alone(self._shared):
                 remove_tree(self._git_dir)
@@ -124,6 +126,19 @@ class Worktree:
                 if os.path.isfile(self.top / path) and CACHES.isdisjoint(path.split("/"))
             ]
         return []
+
+    @classmethod
+    def clear_halves(cls, git: Git, berths: Path) -> None:
+        """Removes what a kill left of worktrees that were being made or removed."""
+        with _alone(git):
+            for entry in git.repository.common_dir.glob(f"worktrees/{_TOP_NAME}*"):
+                pointer = entry / "gitdir"
+                is_whole = pointer.exists() and pointer.stat().st_size
+                if not is_whole and entry.name.rstrip("0123456789") == _TOP_NAME:
+                    remove_tree(entry)
+        for berth in berths.glob("*"):
+            if not (worktree := cls(git, berth)).start and not worktree.lock.is_held():
+                remove_tree(berth)
 
     @classmethod
     def abandoned(cls, git: Git) -> Iterator["Worktree"]:

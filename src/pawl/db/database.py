@@ -1,5 +1,6 @@
 """What every store's database can do. Queries are written once, with `?` or `?N` for values."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -64,6 +65,23 @@ class Database(ABC):
     @abstractmethod
     def erase_deleted(self) -> None:
         """Clears what it can of deleted rows out of the files."""
+
+    def check(self) -> None:
+        """Looks through the whole store for damage, unless a server sees to that."""
+        return
+
+    def parsed(self, text: str) -> Any:
+        """A value that was stored as JSON."""
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError) as error:
+            raise self.damaged() from error
+
+    def damaged(self) -> StoreError:
+        return StoreError(
+            f"The store {self.name} is damaged. "
+            "Restore it from a backup, or move it aside to start afresh."
+        )
 
     def claim(self, name: str) -> bool:
         """Keeps other machines off something, until `release` or this process's end."""

@@ -226,4 +226,14 @@ MIGRATIONS = [
     );
     CREATE UNIQUE INDEX memory_items_by_seq ON memory_items (tenant, seq);
     """,
+    # An import has a row until it has finished. `began_at` is a tick.
+    """
+    CREATE TABLE memory_imports (
+        tenant   TEXT   NOT NULL,
+        digest   TEXT   NOT NULL,
+        began_at BIGINT NOT NULL,
+        stored   BIGINT NOT NULL,
+        PRIMARY KEY (tenant, digest)
+    );
+    """,
 ]

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 import apsw
 
+from pawl.core.disk import FREE_SPACE, hindrance
 from pawl.core.errors import StoreError
 from pawl.db.database import Database, Row, Value
 from pawl.db.migrations import MIGRATIONS
@@ -17,12 +18,14 @@ from pawl.db.migrations import MIGRATIONS
 FILE_NAME = "pawl.db"
 _BUSY_SECONDS = 30
 
+_DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
+_FAILED_WRITES = (apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, OSError)
 _FIXES: dict[type[Exception], str] = {
-    apsw.FullError: "Free some disk space.",
+    apsw.FullError: FREE_SPACE,
     apsw.BusyError: "Another program holds it. Try again when that has finished.",
-    apsw.CorruptError: "Restore it from a backup, or move it aside to start afresh.",
-    apsw.NotADBError: "Restore it from a backup, or move it aside to start afresh.",
 }
+#: SQLite has no checksums, so damage within a value shows only when that is read.
+_JSON_COLUMNS = {"run_events": "data", "guard_events": "data", "guard_configs": "config"}
 
 
 class SQLite(Database):
@@ -43,7 +46,7 @@ class SQLite(Database):
         try:
             connection = getattr(self._local, "connection", None) or self._connect()
             return list(connection.execute(sql, values))
-        except (apsw.Error, OSError) as error:
+        except (apsw.Error, OSError, UnicodeDecodeError) as error:
             raise self._explained(error) from error
 
     def read(self, sql: str, *values: Value) -> list[Row]:
@@ -68,7 +71,7 @@ class SQLite(Database):
     def rows(self, table: str) -> Iterator[Row]:
         try:
             yield from self._local.connection.execute(f"SELECT * FROM {table}")
-        except apsw.Error as error:
+        except (apsw.Error, UnicodeDecodeError) as error:
             raise self._explained(error) from error
 
     def load(self, table: str, rows: Iterable[Row]) -> None:
@@ -93,6 +96,14 @@ class SQLite(Database):
                 f"It is deleted, but another program is reading {self.path}, so its log keeps a "
                 "copy until that program has closed the store."
             )
+
+    def check(self) -> None:
+        if self.read("PRAGMA quick_check(1)") not in ([], [("ok",)]):
+            raise self.damaged()
+        for table, column in _JSON_COLUMNS.items():
+            # The 2 allows JSON5, and so the NaN that Python writes.
+            if self.read(f"SELECT 1 FROM {table} WHERE NOT json_valid({column}, 2) LIMIT 1"):
+                raise self.damaged()
 
     def close(self) -> None:
         # Other threads' connections close as the last reference to them goes.
@@ -134,6 +145,12 @@ class SQLite(Database):
         return self._check_format(self.execute("PRAGMA user_version")[0][0])
 
     def _explained(self, error: Exception) -> StoreError:
+        if isinstance(error, _DAMAGE):
+            return self.damaged()
+        if isinstance(error, _FAILED_WRITES) and (
+            cause := hindrance(self.folder) or hindrance(self.path)
+        ):
+            return StoreError(f"Cannot use the store {self.path}: {cause}")
         fix = _FIXES.get(type(error), "Name a folder that you can write to with --store.")
         return StoreError(f"Cannot use the store {self.path}: {error}. {fix}")
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Protocol
 
@@ -66,7 +65,10 @@ class FileAdapter:
         return str(path)
 
     def _write(self, path: Path, content: bytes) -> None:
-        descriptor, temporary = tempfile.mkstemp(".tmp", ".pawl-", path.parent)
+        # The name is always the same, so the next write clears away what a kill has left.
+        temporary = self.path.with_name(f".{self.path.name}.pawl-draft")
+        temporary.unlink(missing_ok=True)
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content)

@@ -65,6 +65,8 @@ class Guard:
         self._strategy: Strategy | None = None
         self._recorder = Recorder(self._keeper, self._reviewer, self._review)
         self._last_known: tuple[str | None, str] = None, "{}"
+        self._has_read = False
+        self._trouble: str | None = None
 
     def configure(
         self,
@@ -94,8 +96,11 @@ class Guard:
             return run
         raise UsageError("guard.current is only for code within guard.trace(...).")
 
-    def baseline(self, config: Json | None = None) -> str:
-        """Seeds an empty guard, and gives the baseline's version. With no config, the adapter's."""
+    def baseline(self, config: Json | None = None, *, strict: bool = False) -> str:
+        """Seeds an empty guard, and gives the baseline's version. With no config, the adapter's.
+
+        A store that fails is only a warning, unless `strict`.
+        """
         if config is None and not self._keeper.adapter:
             raise UsageError("baseline() needs a config, or an adapter to read one from.")
         config = self._keeper.adapter.read() if config is None and self._keeper.adapter else config
@@ -106,6 +111,8 @@ class Guard:
                 version = state.baseline or self._keeper.seed(config or {})
             self.choose(joining=False)
         except StoreError as error:
+            if strict:
+                raise
             log.warning("%s The guard goes on with the config that it was given.", error)
             if self._last_known[0] is None:
                 self._last_known = version, json.dumps(config)
@@ -183,8 +190,11 @@ class Guard:
     def rollback(self, *, only: str | None = None) -> str:
         """By hand: ends the canary, or else takes back the last promotion. Gives the baseline.
 
-        With `only`, it fails if that would take back any other version.
+        With `only`, it fails if that would take back any other version. A rollback that
+        a kill or a failed write has left half done is finished, and nothing more is taken back.
         """
+        if self._keeper.finish_restoring(only):
+            return self._keeper.state.baseline or ""
         with self._keeper.changing() as state:
             version = state.canary.version if state.canary else state.promotion and state.baseline
             if not version:
@@ -209,7 +219,10 @@ class Guard:
         return GuardedRun(self.choose, self._finish, task, unit, case_id, None if pending else True)
 
     def choose(self, unit: str | None = None, *, joining: bool = True) -> tuple[str | None, Json]:
-        """A version and its config, for one run. It never fails for the store's sake."""
+        """A version and its config, for one run. A user's guard never fails for the store's sake.
+
+        pawl's own do until they have read it once, or its work would begin on the wrong settings.
+        """
         try:
             with self._keeper.lock:
                 state = self._keeper.refresh()
@@ -220,10 +233,15 @@ class Guard:
                         state.baseline,
                         json.dumps(self._keeper.config(state.baseline)),
                     )
+                self._has_read, self._trouble = True, None
                 if joining and state.canary and self._joins(state, unit):
                     return state.canary.version, self._keeper.config(state.canary.version)
         except StoreError as error:
-            log.warning("%s The guard goes on with the last baseline that it knew.", error)
+            if self._starts_empty and not self._has_read:
+                raise
+            if self._trouble != str(error):
+                log.warning("%s The guard goes on with the last baseline that it knew.", error)
+            self._trouble = str(error)
         return self._last_known[0], json.loads(self._last_known[1])
 
     def versions(self) -> list[Json]:

@@ -112,6 +112,16 @@ class Keeper:
             except Exception:
                 log.exception("The guard's on_decision callback failed.")
 
+    def finish_restoring(self, only: str | None) -> bool:
+        """Says whether a version that had been taken back was still in its place."""
+        with self.lock:
+            state = self.refresh()
+            if not (state.lingering and only in (None, state.applied) and self._adapter()):
+                return False
+            self._place(again=True)
+        self.settle()
+        return True
+
     @contextmanager
     def _transaction(self) -> Iterator[State]:
         with self.lock:
@@ -125,7 +135,7 @@ class Keeper:
                     self.state = State()
                 raise
 
-    def _place(self) -> None:
+    def _place(self, *, again: bool = False) -> None:
         adapter = self._adapter()
         if self.state.adapter and not adapter:
             return  # Only a process that has the user's own adapter can do it.
@@ -133,7 +143,8 @@ class Keeper:
             with self._transaction():
                 keep_backup(adapter, self.store, was, self.config(was))
         with self._transaction() as state:
-            if not (version := state.wanted) or version in (state.applied, state.stuck):
+            version = state.wanted
+            if not version or version == state.applied or (version == state.stuck and not again):
                 return
             promoted_over = state.promotion and state.promotion[0] == state.applied
             back = version == state.baseline and not promoted_over
@@ -141,6 +152,8 @@ class Keeper:
 
             def report(problem: str) -> None:
                 problem = f"Version {version} is NOT in place. {Secrets().mask(problem)}"
+                if back:
+                    problem += " Once that is mended, roll back again."
                 log.error("%s: %s", self.store.agent, problem)
                 self.append(failed, version=version, problem=problem)
 

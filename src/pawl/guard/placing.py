@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 
+from pawl.core.disk import explained
 from pawl.core.errors import StoreError
 from pawl.core.messages import Json
-from pawl.guard.adapters import Adapter
+from pawl.guard.adapters import Adapter, FileAdapter
 from pawl.guard.store import GuardStore
 
 
@@ -54,6 +55,8 @@ def put_in_place(
         raise
     except Exception as error:  # noqa: BLE001 - an adapter is the user's code
         problem = f"The adapter failed: {type(error).__name__}: {error}."
+        if isinstance(adapter, FileAdapter) and isinstance(error, OSError):
+            problem = f"The adapter failed on {adapter.path}: {explained(error)}"
     report(f"{problem} {_set_aside(adapter, backup)}".strip())
     return False
 

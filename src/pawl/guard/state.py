@@ -40,7 +40,7 @@ class State:
     applied: str | None = None
     #: The hash of what the adapter last wrote.
     content: str | None = None
-    #: The version that the adapter failed to put in place. It is not tried again.
+    #: The version that the adapter failed to put in place. Only a person tries it again.
     stuck: str | None = None
     problem: str | None = None
     packet: Packet | None = None
@@ -56,6 +56,12 @@ class State:
         """The version that belongs in a place that can hold only one."""
         on_trial = self.canary and self.canary.share == 1 and not self.alarm
         return self.canary.version if self.canary and on_trial else self.baseline
+
+    @property
+    def lingering(self) -> bool:
+        """Whether the place still holds a version that has been taken back."""
+        before = self.promotion[0] if self.promotion else self.baseline
+        return not self.canary and self.applied not in (self.baseline, before)
 
     def apply(self, event: Json) -> None:
         self.whole = self.whole and follows(self.last, event)

@@ -95,7 +95,7 @@ class GuardStore:
 
     def events(self, after: int = 0) -> list[Json]:
         sql = f"SELECT data FROM guard_events WHERE {_OURS} AND seq > ?3 ORDER BY seq"
-        return [json.loads(data) for (data,) in self._select(sql, after)]
+        return [self._database.parsed(data) for (data,) in self._select(sql, after)]
 
     def append(self, event: Json) -> None:
         self._execute(
@@ -111,7 +111,7 @@ class GuardStore:
         rows = self._select(
             f"SELECT config FROM guard_configs WHERE {_OURS} AND version = ?3", version
         )
-        return rows[0][0] if rows else None
+        return json.dumps(self._database.parsed(rows[0][0])) if rows else None
 
     def put_backup(self, version: str, backup: bytes) -> None:
         sql = f"UPDATE guard_configs SET backup = ?4 WHERE {_OURS} AND version = ?3"
@@ -139,7 +139,7 @@ class GuardStore:
                 latency_ms=latency,
                 timestamp=began,
                 task=task,
-                **(json.loads(details) if details else {}),
+                **(self._database.parsed(details) if details else {}),
             )
             for number, trace_id, version, unit, success, latency, began, task, details in rows
         ]

@@ -242,16 +242,19 @@ class Memory:
 
     def _add(self, entries: Sequence[Entry], progress: Progress | None) -> Ingested:
         outcome, before = Ingested(), self._store.clock()
-        for done in self._writer.add(entries, outcome):
-            if progress:
-                progress("storing", done, len(entries))
-        if entries:
+        if not entries:
+            return outcome
+        with self._writer.importing(entries) as mark:
+            for done in self._writer.add(entries, mark, outcome):
+                if progress:
+                    progress("storing", done, len(entries))
             # An import that is run again after a kill finishes the vectors too.
             self._after_writing(0 if outcome.known else before, outcome.warnings, progress)
-            for note in self._store.notes_after(before) if self.policy.librarian != "off" else ():
-                self._review(note, outcome.warnings)
-            if outcome.added:
-                self._on_ingest()
+            if self.policy.librarian != "off":
+                for note in self._store.undecided_notes(mark.began_at):
+                    self._review(note, outcome.warnings)
+        if outcome.added or mark.stored:
+            self._on_ingest()
         return outcome
 
     def _review(self, note: Record, warnings: list[str]) -> Decision | None:

@@ -108,13 +108,30 @@ class MemoryStore:
                 old = "DELETE FROM memory_traces WHERE tenant = ? AND number <= ?"
                 self._execute(old, number - _MAX_TRACES)
 
+    def unfinished_import(self, digest: str) -> tuple[int, int] | None:
+        """The tick at which it began, and how many of its entries it has dealt with."""
+        sql = "SELECT began_at, stored FROM memory_imports WHERE tenant = ? AND digest = ?"
+        return next(iter(self._select(sql, digest)), None)
+
+    def note_import(self, digest: str, began_at: int, stored: int) -> None:
+        self._execute(
+            "INSERT INTO memory_imports VALUES (?1, ?2, ?3, ?4) "
+            "ON CONFLICT (tenant, digest) DO UPDATE SET stored = ?4",
+            digest,
+            began_at,
+            stored,
+        )
+
+    def end_import(self, digest: str) -> None:
+        self._execute("DELETE FROM memory_imports WHERE tenant = ? AND digest = ?", digest)
+
     def note_decision(self, seq: int, data: str) -> None:
         self._insert("memory_decisions", self._tick(), seq, data)
 
     def decisions(self) -> list[Json]:
         """The librarian's, each with the `tick` at which it was made."""
         sql = "SELECT tick, data FROM memory_decisions WHERE tenant = ? ORDER BY tick"
-        return [json.loads(data) | {"tick": tick} for tick, data in self._select(sql)]
+        return [self._database.parsed(data) | {"tick": tick} for tick, data in self._select(sql)]
 
     def changed_by(self, source: str) -> list[Record]:
         sql = "SELECT DISTINCT seq FROM memory_transitions WHERE tenant = ? AND source = ?"
@@ -162,9 +179,13 @@ class MemoryStore:
     def notes_after(self, seq: int) -> list[Record]:
         return self._records("kind != ? AND seq > ?", TURN, seq)
 
+    def undecided_notes(self, after: int) -> list[Record]:
+        decided = "SELECT seq FROM memory_decisions WHERE tenant = ?1 AND tick > ?3"
+        return self._records(f"kind != ?2 AND seq > ?3 AND seq NOT IN ({decided})", TURN, after)
+
     def traces(self, limit: int) -> list[Json]:
         sql = "SELECT data FROM memory_traces WHERE tenant = ? ORDER BY number DESC LIMIT ?"
-        return [json.loads(data) for (data,) in self._select(sql, limit)]
+        return [self._database.parsed(data) for (data,) in self._select(sql, limit)]
 
     def find(self, memory_id: str) -> Record:
         """Takes an id, or the start of one."""

@@ -6,8 +6,9 @@ import re
 import time
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from pawl.core.errors import UsageError
 from pawl.core.secrets import Secrets
@@ -35,6 +36,14 @@ _KIND_SIGNS = [
         ("reference", r"https?://\S+|documented (?:in|at)"),
     ]
 ]
+
+
+class Bookmark(NamedTuple):
+    """Where an import stands. A note that it stored itself can be said again later in it."""
+
+    digest: str | None
+    began_at: int
+    stored: int
 
 
 class Writer:
@@ -67,9 +76,22 @@ class Writer:
             reason = reason or "A secret in it was redacted."
         return Remembered("saved", record.id, record.text, record.kind, reason, gone)
 
-    def add(self, entries: Sequence[Entry], outcome: Ingested) -> Iterator[int]:
+    @contextmanager
+    def importing(self, entries: Sequence[Entry]) -> Iterator[Bookmark]:
+        """If the block is cut short, the next import of the same entries takes up its place."""
+        if all(entry.kind == TURN for entry in entries):  # A turn's fate does not rest on order.
+            yield Bookmark(None, self._store.clock(), 0)
+            return
+        whole = hashlib.sha256()
+        for entry in entries:
+            whole.update(_digest(entry).encode())
+        digest = whole.hexdigest()
+        yield Bookmark(digest, *self._store.unfinished_import(digest) or (self._store.clock(), 0))
+        with self._store.transaction():
+            self._store.end_import(digest)
+
+    def add(self, entries: Sequence[Entry], mark: Bookmark, outcome: Ingested) -> Iterator[int]:
         """Stores a batch at a time, and says after each how many it has dealt with."""
-        started = self._store.clock()
         stored: dict[str, Record] = {}
         pending: list[tuple[Record, Entry]] = []
         for start in range(0, len(entries), _BATCH):
@@ -79,17 +101,21 @@ class Writer:
                     outcome.rejected.append(f"{entry.place or 'An entry'} {fault}.")
                 else:
                     batch.append((entry, analyse(entry.text)))
+            done, again = min(start + _BATCH, len(entries)), start < mark.stored
             with self._store.transaction():
+                known_upto = self._store.clock() if again else mark.began_at
+                if mark.digest and not again:
+                    self._store.note_import(mark.digest, mark.began_at, done)
                 for entry, analysis in batch:
-                    record, is_new = self._import(entry, analysis, started)
+                    record, is_new = self._import(entry, analysis, known_upto)
                     outcome.added += is_new
                     outcome.known += not is_new
                     if record and entry.key is not None:
                         stored[entry.key] = record
                         if entry.replaced_by and record.replaced_by is None:
                             pending.append((record, entry))
-            yield min(start + _BATCH, len(entries))
-        self._relink(pending, stored, started)
+            yield done
+        self._relink(pending, stored, mark.began_at)
 
     def _import(self, entry: Entry, analysis: Analysis, started: int) -> tuple[Record | None, bool]:
         digest = _digest(entry)
