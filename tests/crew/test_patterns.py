@@ -61,7 +61,9 @@ def test_a_reviewer_can_block_and_cannot_write(judge, reason):
 def test_a_reviewer_sees_the_diff_and_not_the_builders_words(outside):
     worker = f"{WRITE}; echo Trust me; cat > {outside}/$PAWL_ROLE; test -e a/new"
     worker = f"echo Blocked paths work.; [ $PAWL_ROLE = tester ] && touch .coverage; {worker}"
-    assert run(plan("a", review=True, tests_required=True), worker).code == 0
+    result = run(plan("a", review=True, tests_required=True), worker)
+    assert result.code == 0
+    assert result.stderr.count("no verdict") == result.stderr.count("reviewer: It gave no") == 1
     for judge in ("reviewer", "tester"):
         assert "+new" in (outside / judge).read_text()
         assert "Trust me" not in (outside / judge).read_text()

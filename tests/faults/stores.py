@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -116,8 +117,7 @@ class Rollback(Scenario):
     def work(self):
         with pawl.open() as workspace:
             guard = workspace.guard("failing")
-            for at in range(7):
-                guard.record(_trace("failing", f"new{at}", success=False))
+            assert guard.status().candidate
             print("begun")
             self._roll_back(workspace)
 
@@ -128,7 +128,7 @@ class Rollback(Scenario):
     def _roll_back(self, workspace):
         guard, at = workspace.guard("failing"), 0
         while guard.status().candidate:
-            print("recorded", guard.record(_trace("failing", f"new{at + 7}", success=False)))
+            print("recorded", guard.record(_trace("failing", f"new{at}", success=False)))
             at += 1
         print("back failing")
         for name in self._AGENTS[1:]:
@@ -144,7 +144,8 @@ class Rollback(Scenario):
         with closing(apsw.Connection(str(STORE / "pawl.db"))) as database:
             traces = {name for (name,) in database.execute("SELECT trace_id FROM guard_traces")}
         for verb, name in said:
-            assert name in traces if verb == "recorded" else "restored" in trails[name], name
+            kept = name in traces if verb == "recorded" else "restored" in trails[name]
+            assert kept, f"'{verb} {name}' was printed, and is not stored."
         for path in Path().glob("*.toml"):
             prompt = FileAdapter(path).read().get("prompt")
             assert prompt in ("good", "bad"), f"{path} is torn."
@@ -194,6 +195,15 @@ class Migration(Scenario):
             workspace.database.open()
 
     def work(self):
+        """It tells of each statement of a migration, and lets whoever waits for one wake."""
+
+        def tell(cursor, sql, values):
+            if sql.lstrip().startswith(("CREATE", "ALTER", "COMMIT", "PRAGMA user_version =")):
+                print(sql.split()[0])
+                time.sleep(0.001)
+            return True
+
+        apsw.connection_hooks.append(lambda connection: connection.set_exec_trace(tell))
         workspaces = [pawl.open(str(version)) for version in self._FORMATS]
         print(0)
         for version, workspace in zip(self._FORMATS, workspaces, strict=True):
@@ -203,11 +213,11 @@ class Migration(Scenario):
 
     def inspect(self, lines):
         """It leaves the store that was in hand as the kill did, for pawl to recover."""
-        done = int(lines[-1])
+        done = max(int(line) for line in lines if line.isdigit())
         for version in self._FORMATS[:done]:
             with closing(apsw.Connection(f"{version}/pawl.db")) as database:
                 assert database.pragma("user_version") == len(MIGRATIONS), "It is undone."
-        return None if done == self._FORMATS[-1] else f"from {done + 1}"
+        return None if lines[-1].isdigit() else f"from {done + 1}"
 
     def end_state(self, lines):
         state = {}
