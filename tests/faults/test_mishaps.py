@@ -104,8 +104,11 @@ def test_without_a_network_a_model_is_named_and_memory_goes_on(under, server, tm
     variables = {"PAWL_MODEL": "vllm/scripted", "PAWL_BASE_URL": server.url}
     variables |= {"HF_ENDPOINT": server.url, "HF_HUB_CACHE": str(tmp_path / "hub")}
     variables |= {"PAWL_ENCODER": "some/encoder", "NO_PROXY": "*", "no_proxy": "*"}
-    results = under("mounted:remember,doctor,run", walls=["--unshare-net"], **variables)["mounted"]
-    warned({"remember": results["remember"]}, "Cannot download", "keyword", "Check the network")
-    refused({"doctor": results["doctor"]}, "nothing answers", "Start the server")
-    assert (results["run"]["code"], server.requests) == (1, [])
-    assert "Check the network" in results["run"]["out"]
+    wanted = "mounted:remember,doctor,run,chat,eval run"
+    results = under(wanted, walls=["--unshare-net"], **variables)["mounted"]
+    warned({"remember": results.pop("remember")}, "Cannot download", "keyword", "Check the network")
+    refused({"doctor": results.pop("doctor")}, "nothing answers", "Start the server")
+    for name, result in results.items():
+        assert (result["code"], result["changed"]) == (1, []), (name, result)
+        assert "Check the network, that the server" in result["out"] + result["err"], (name, result)
+    assert not server.requests
