@@ -85,7 +85,7 @@ class Attempt:
 
     async def _oversee(self) -> Stop:
         try:
-            await self._watchdog.oversee(self._work(), self._job.folder)
+            await self._watchdog.oversee(self._work(), self._job.folder, self._site.store)
         except Stop as stop:
             return stop
         except UsageError as error:

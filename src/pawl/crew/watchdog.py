@@ -42,8 +42,11 @@ class Watchdog:
             self._patient = False
             self.hear()
 
-    async def oversee(self, work: Coroutine[Any, Any, None], folder: Path) -> None:
-        """Returns, or raises `Stop`, only when the work has ended and cleaned up."""
+    async def oversee(self, work: Coroutine[Any, Any, None], folder: Path, store: Path) -> None:
+        """Returns, or raises `Stop`, only when the work has ended and cleaned up.
+
+        A change in `folder` is a sign of life, unless it is in the store, which others write to.
+        """
         task = asyncio.create_task(work)
         self.hear()
         deadline = self._heard + self._timeout
@@ -53,7 +56,7 @@ class Watchdog:
                 if time.monotonic() > deadline:
                     detail = f"Reached the limit of {self._timeout:g} s (--lane-timeout)."
                     raise Stop("lane_timeout", detail, Status.TIMED_OUT)
-                if await self._has_stalled(folder) and not task.done():
+                if await self._has_stalled(folder, store) and not task.done():
                     detail = f"Silent for {self._stall_timeout:g} s (--stall-timeout)."
                     raise Stop("stalled", detail, Status.POLLING_TIMED_OUT)
             task.result()
@@ -61,21 +64,23 @@ class Watchdog:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
-    async def _has_stalled(self, folder: Path) -> bool:
+    async def _has_stalled(self, folder: Path, store: Path) -> bool:
         """Files are looked at only when all else has been silent, so watching costs nothing."""
         if self._seat.waiting or self._patient:
             self.hear()
         if time.monotonic() - self._heard < self._stall_timeout:
             return False
         began = time.monotonic()
-        age = time.time() - await in_thread(partial(_last_change, folder))
+        age = time.time() - await in_thread(partial(_last_change, folder, store))
         self._heard = max(self._heard, began - max(age, 0))
         return began - self._heard >= self._stall_timeout
 
 
-def _last_change(top: Path) -> float:
-    latest = 0.0
-    for folder, _, files in os.walk(top):
+def _last_change(top: Path, store: Path) -> float:
+    latest, store = 0.0, store.resolve()
+    for folder, below, files in os.walk(top.resolve()):
+        if folder == str(store.parent) and store.name in below:
+            below.remove(store.name)
         for name in (".", *files):
             with suppress(OSError):
                 latest = max(latest, os.lstat(f"{folder}/{name}").st_ctime)
