@@ -13,6 +13,7 @@ from itertools import filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
+from pawl.core.disk import explained
 from pawl.core.errors import StoreError, ToolError
 from pawl.core.patterns import path_matcher
 from pawl.sandbox.git import clean_blobs, run_git
@@ -121,7 +122,7 @@ class Baseline:
             draft.write_text(json.dumps(saved))
             draft.replace(self._manifest)
         except OSError as error:
-            raise StoreError(f"Cannot write to {self._pack.parent}: {error.strerror}.") from error
+            raise StoreError(f"Cannot write to {self._pack.parent}: {explained(error)}") from error
 
     def protected_files(self) -> list[str]:
         """Whether git ignores them or not."""

@@ -54,8 +54,8 @@ class Extras:
     middleware: Middleware = field(default_factory=Middleware)
     approve: Approver | None = None
     warnings: Sequence[str] = ()
-    #: Gives what is known that bears on an instruction, in up to so many characters.
-    background: Callable[[str, int], str] | None = None
+    #: Gives what is known that bears on an instruction, in up to so many characters, and warns.
+    background: Callable[[str, int, list[str]], str] | None = None
     #: The names of the tools to offer, if not all.
     only: Collection[str] | None = None
     #: Called on a thread when the work is over, and before the last event.
@@ -126,7 +126,8 @@ class Run:
         room = self._loop.compactor.room()
         parts = [briefing(task, self._bench, room, explore=strategy.explores)]
         if background := self._extras.background:
-            parts.append(await in_thread(partial(background, task.instruction, room // 2)))
+            recall = partial(background, task.instruction, room // 2, self._warnings)
+            parts.append(await in_thread(recall))
         self._journal.emit(
             events.RunStarted(
                 instruction=task.instruction,

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pawl.agent.baseline import MAX_KEPT_BYTES, Baseline, Stamp
+from pawl.core.disk import explained
 from pawl.core.errors import StoreError
 
 _BEAT_SECONDS = 0.2
@@ -209,7 +210,7 @@ class Snapshots:
             draft.write_bytes(content)
             draft.replace(path)
         except OSError as error:
-            raise StoreError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+            raise StoreError(f"Cannot write to {self.folder}: {explained(error)}") from error
 
 
 def _digest(content: bytes) -> str:

@@ -33,6 +33,7 @@ from pawl.cli import (
 )
 from pawl.cli.options import SeveralValues
 from pawl.cli.output import complain, group
+from pawl.core.disk import explained
 from pawl.core.errors import PawlError, UsageError
 
 _OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
@@ -119,5 +120,5 @@ def _start(command: typer.Typer, name: str, arguments: Sequence[str] | None) -> 
         sys.exit(130)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        complain(f"{name}: {where}{error.strerror or error}.")
+        complain(f"{name}: {where}{explained(error)}")
         sys.exit(1)

@@ -25,6 +25,15 @@ LatencyUnit = Annotated[str | None, Option(metavar="ms|s|us", help="For a column
 _EXIT = {"no_regression": 0, "inconclusive": 3}
 
 
+@app.callback()
+def _say_problems_once(context: typer.Context) -> None:
+    import logging
+
+    if context.invoked_subcommand in ("status", "propose", "promote", "rollback"):
+        # These end with the guard's problem, which its log would give too.
+        logging.getLogger("pawl.guard").addFilter(lambda record: record.levelno < logging.ERROR)
+
+
 @app.command()
 def check(
     file: Annotated[Path, Argument(metavar="FILE", help="Traces, as JSONL or CSV.")],
@@ -83,7 +92,7 @@ def seed(
 
     with place.open() as workspace:
         guard = workspace.guard(agent, adapter=FileAdapter(config) if in_place else None)
-        guard.baseline(_config(config))
+        guard.baseline(_config(config), strict=True)
         _report(guard.status(), as_json)
 
 
@@ -221,12 +230,12 @@ def verify(
 
 
 def _config(given: str) -> dict[str, Any]:
-    from pawl.formats.configs import parse_config
+    from pawl.formats.configs import MAX_CONFIG_BYTES, parse_config
     from pawl.formats.text import read_text
 
     if given.lstrip().startswith("{"):
         return parse_config(given, Path("CONFIG.json"))
-    return parse_config(read_text(Path(given), 16_000_000), Path(given))
+    return parse_config(read_text(Path(given), MAX_CONFIG_BYTES), Path(given))
 
 
 def _report(found: "Status", as_json: bool, *, strict: bool = False, **more: str) -> None:

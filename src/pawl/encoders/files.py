@@ -44,7 +44,10 @@ def find_files(name: str, *, download: bool = True) -> ModelFiles:
     try:
         found = _cached(name) or (_downloaded(name) if download else None)
     except Exception as error:  # The hub's client raises its transport's errors as well as its own.
-        raise EncoderError(f"Cannot download {name}: {one_line(str(error), 160)}") from error
+        raise EncoderError(
+            f"Cannot download {name} ({one_line(str(error), 160)}). Check the network, or name a "
+            "folder that holds the model."
+        ) from error
     if not found:
         lack = "has no ONNX or safetensors weights" if download else "has not been downloaded yet"
         raise EncoderError(f"{name} {lack}.")

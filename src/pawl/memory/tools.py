@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from pawl.core.context import Permission
 from pawl.core.errors import ToolError
+from pawl.core.recall import NO_ENCODER
 from pawl.memory.records import Hit
 from pawl.memory.rendering import as_data, listed
 from pawl.tools.definition import Tool, define
@@ -31,9 +32,12 @@ def memory_tools(memory: Callable[[], "Memory"]) -> list[Tool]:
     return [define(remember, Permission.WRITE), define(recall, Permission.READ)]
 
 
-def background(memory: "Memory", instruction: str, room: int) -> str:
+def background(memory: "Memory", instruction: str, room: int, warnings: list[str]) -> str:
     """Nothing, or about `room` characters at most."""
-    evidence = memory.recall(instruction, read=False).evidence
+    recalled = memory.recall(instruction, read=False)
+    if memory.policy.encoder != NO_ENCODER:  # Whoever switched it off needs no reminder.
+        warnings += recalled.warnings
+    evidence = recalled.evidence
     while sum(len(hit.text) for hit in evidence) > room:
         evidence.remove(min(evidence, key=lambda hit: hit.score))
     return _shown(evidence)

@@ -60,7 +60,7 @@ class HttpModel:
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise ModelError(
                 f"Cannot reach {self.route.base_url} ({_reason(error)}). "
-                "Check that the server is up, and --base-url.",
+                "Check the network, that the server is up, and --base-url.",
                 "unreachable",
             ) from error
         except httpx2.SSEError as error:

@@ -75,7 +75,7 @@ class Memories:
         extras = replace(extras, tools=[*tools, *extras.tools])
         if not self.store.clock():
             return extras
-        return replace(extras, background=lambda text, room: background(memory(), text, room))
+        return replace(extras, background=lambda *asked: background(memory(), *asked))
 
     def close(self) -> None:
         self._opened.close()

@@ -32,6 +32,7 @@ from pawl.crew import delegate
 from pawl.crew.seats import Seat
 from pawl.db.database import Database
 from pawl.models.roles import MAIN, SUMMARY, Models
+from pawl.sandbox.programs import find_program
 from pawl.tools.middleware import Approval, Approver
 from pawl.tools.servers.pool import Pool
 from pawl.tools.workbench import Workbench
@@ -141,7 +142,8 @@ class Agents:
             users_skill_folders() if self.configured and (not spec or spec.users_skills) else ()
         )
         access = replace(rights.access, programs=programs, skills=skills)
-        extras = replace(sitting.extras, warnings=[*sitting.extras.warnings, *rights.warnings])
+        notices = [*sitting.extras.warnings, *rights.warnings, *_lack_of_git(sitting)]
+        extras = replace(sitting.extras, warnings=notices)
         if spec:
             hidden = tuple(map(Path, spec.hidden))
             access = replace(
@@ -227,6 +229,13 @@ def _in_turn(approve: Approver, seat: Seat) -> Approver:
             return await answer if isinstance(answer, Awaitable) else answer
 
     return ask
+
+
+def _lack_of_git(sitting: Sitting) -> list[str]:
+    project = sitting.project
+    if sitting.spec or not find_repository(project) or find_program("git", project):
+        return []
+    return ["git is not installed, so .gitignore is not heeded. Install git."]
 
 
 def _remove_if_never_begun(folder: RunFolder, journal: Journal) -> None:
