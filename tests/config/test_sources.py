@@ -36,7 +36,7 @@ def test_the_file_is_read_however_it_was_saved(project, encoding):
     ("text", "complaint"),
     [
         ("max_step = 3", "did you mean 'max_steps'"),
-        ('[models."a/b"]\nbaseurl = "x"', "did you mean 'base_url'"),
+        ('[models."a/b"]\nbase_uri = "x"', "did you mean 'base_url'"),
         ("max_steps = -1", "max_steps is not valid"),
         ('strategy = "fast"', "'tools', 'react'"),
         ("model = ", "not valid TOML"),

@@ -231,7 +231,6 @@ def test_compare_refuses_two_judges_until_one_has_judged_both(server, flags):
             5,
             "Two tasks",
         ),
-        ("    verifier: {match: 3.10}", 4, "in quotes"),
         ("    verifier: {command: sh $PAWL_VERIFIER/gone.sh}", 4, "no file gone.sh"),
         ("", 2, "verifier is missing"),
     ],

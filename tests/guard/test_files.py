@@ -9,6 +9,7 @@ import pytest
 
 from pawl import UsageError
 from pawl.guard import verify
+from pawl.guard.adapters import FileAdapter
 from pawl.guard.importing import read_traces
 from pawl.guard.trail import chained
 from tests.support.processes import json_lines, pawl_command, write_files
@@ -75,6 +76,13 @@ def test_tau_bench_results_are_paired_by_task():
         ("7", "trial-0", False),
         ("7", "trial-1", True),
     ]
+
+
+def test_a_huge_config_is_refused():
+    with open("config.json", "wb") as file:
+        file.truncate(2_000_000_000)
+    with pytest.raises(UsageError, match="16,000,000 bytes"):
+        FileAdapter("config.json").read()
 
 
 def test_importing_twice_adds_nothing():

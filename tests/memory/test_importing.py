@@ -174,6 +174,16 @@ def test_a_time_is_read_in_any_clear_spelling(spelling):
     assert to_seconds(spelling) == 1710495000
 
 
+def test_each_of_many_notes_replaces_its_own(workspace):
+    teams = [f"Team t{number}" for number in range(80)]
+    lines = [f"- {team} uses Redis." for team in teams]
+    lines += [f"- {team} switched from Redis to Valkey." for team in teams[1:]]
+    write_files({"notes.md": "\n".join(lines)})
+    workspace.memory.import_files("notes.md")
+    states = [record.state for record in workspace.memory.export()]
+    assert states == ["active", *["superseded"] * 79, *["active"] * 79]
+
+
 def test_a_log_of_decisions_is_no_transcript(imported):
     log = "Decision: Postgres.\nReason: JSONB.\n\n## Deploy\n\nDecision: Tuesdays.\nReason: quiet."
     assert imported(log)[1] == (None, "Deploy: Decision: Tuesdays.\nReason: quiet.")

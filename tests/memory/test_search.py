@@ -43,6 +43,11 @@ def test_any_note_and_any_question_can_be_handled(workspace, note, question):
     assert (workspace.memory.recall(question).status == "rejected") == (not question.strip())
 
 
+def test_a_huge_query_is_refused(workspace):
+    with pytest.raises(pawl.UsageError, match="1,000,000 characters"):
+        workspace.memory.search("a" * 1_000_001)
+
+
 def test_a_part_of_a_word_is_no_match(memory):
     for text in ("The metal frame is rusting.", "Metabolism slows with age."):
         memory.remember(text)

@@ -46,6 +46,15 @@ def test_thinking_is_held_back_from_a_stream(data, thought, rest):
     assert "".join(map(streaming.feed, pieces(data, text))) == without_thinking(text) == f"y{rest}"
 
 
+def test_any_number_of_thoughts_is_passed_over():
+    text = "<think>a</think>\n" * 2000 + "Done."
+    assert without_thinking(text) == ThinkingFilter().feed(text) == "Done."
+
+
+def test_arguments_that_are_nested_too_deeply_are_malformed():
+    assert read_call("id", "tool", '{"a": ' * 101 + "1" + "}" * 101).malformed
+
+
 def test_a_tag_that_is_the_subject_of_a_reply_stays():
     for text in ("Strip `</think>` first.", '{"action": "grep </think> log"}'):
         assert without_thinking(text) == text

@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 from typing import Protocol
 
+from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import absolute
-from pawl.formats.configs import parse_config, render_config
+from pawl.formats.configs import MAX_CONFIG_BYTES, parse_config, render_config
 from pawl.formats.text import decode_text, split_mark
 
 
@@ -43,6 +44,8 @@ class FileAdapter:
         return parse_config(decode_text(self.backup(), self.path), self.path)
 
     def backup(self) -> bytes:
+        if self.path.stat().st_size > MAX_CONFIG_BYTES:
+            raise UsageError(f"{self.path} is over the limit of {MAX_CONFIG_BYTES:,} bytes.")
         return self.path.read_bytes()
 
     def rendered(self, config: Json) -> bytes:

@@ -125,7 +125,8 @@ class Memory:
         """The best first. It records nothing."""
         if k < 0:
             raise UsageError("k cannot be negative.")
-        return self.rank(text, k, arm, archived=archived).hits if text.strip() and k else []
+        asks = k and text and not text.isspace()
+        return self.rank(text, k, arm, archived=archived).hits if asks else []
 
     def recall(
         self,
@@ -168,6 +169,8 @@ class Memory:
         for name, value, kind in (("arm", arm, Arm), ("operator", operator, Operator)):
             if value is not None and value not in get_args(kind):
                 raise UsageError(f"There is no {name} {value!r}. Use {', '.join(get_args(kind))}.")
+        if len(text) > MAX_CHARACTERS:
+            raise UsageError(f"The query is over {MAX_CHARACTERS:,} characters. Shorten it.")
         question = clip(redact(text, self._secrets), QUESTION_CHARACTERS)
         arm = arm or self._arm_for(question, operator)
         return self._search.rank(question, many, arm, operator, archived=archived)

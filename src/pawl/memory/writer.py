@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import time
-from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,11 +13,11 @@ from pawl.core.errors import UsageError
 from pawl.core.secrets import Secrets
 from pawl.core.text import well_formed
 from pawl.memory.analysis import Analysis, analyse
+from pawl.memory.holders import Holders
 from pawl.memory.records import TURN, Entry, Ingested, Record, Remembered
 from pawl.memory.redaction import is_only_secret, redact
 from pawl.memory.replacement import claims, named_ids, replaced
 from pawl.memory.store import MemoryStore
-from pawl.memory.terms import term_ids
 
 MAX_CHARACTERS = 1_000_000
 
@@ -50,6 +49,7 @@ class Writer:
     def __init__(self, store: MemoryStore, secrets: Secrets) -> None:
         self._store = store
         self._secrets = secrets
+        self._holders = Holders(store)
 
     def remember(self, text: str, kind: str | None, replaces: str | None) -> Remembered:
         """Saying a thing anew also brings it back after it was forgotten."""
@@ -189,8 +189,7 @@ class Writer:
             with suppress(UsageError):  # It may be a commit's id.
                 older.append(self._store.find(memory_id))
         for claim in claims(note.text):
-            term = array("I", term_ids([max(claim.retired, key=len)])).tobytes()
-            found = replaced(note.text, claim, self._store.notes_holding(term))
+            found = replaced(note.text, claim, self._holders.of(claim.retired | claim.subject))
             # An import may bring an old note, which cannot replace what was said after it.
             older += [
                 one for one in found if (one.last_said or 0) <= (note.last_said or time.time())

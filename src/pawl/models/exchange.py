@@ -9,6 +9,7 @@ from pawl.core.messages import Finish, Json, Message, ToolCall, ToolSchema
 from pawl.core.secrets import map_strings
 from pawl.core.text import estimate_tokens, well_formed
 from pawl.core.usage import Usage
+from pawl.formats.bounds import check_bounds
 from pawl.models.route import Route
 
 OnText = Callable[[str], None]
@@ -58,6 +59,7 @@ def read_call(call_id: str, name: str, arguments: str, opaque: Json | None = Non
         values = json.loads(arguments.strip() or "{}", strict=False)
         if isinstance(values, str):  # Some servers encode twice.
             values = json.loads(values, strict=False)
+        check_bounds(values)
         json.dumps(values, allow_nan=False)
         if isinstance(values, dict):
             return ToolCall(call_id, name, map_strings(well_formed, values), None, opaque or {})

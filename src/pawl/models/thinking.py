@@ -4,14 +4,20 @@ import re
 
 _OPEN = re.compile(r"\s*<(think|thinking)>")
 _LONGEST_OPEN = "<thinking>"
+#: Of the blank space that a reply begins with.
+_MAX_HELD = 200
 # Some chat templates put the opening tag in the prompt, so the reply has only the closing one.
 _BARE_CLOSE = re.compile(r"(?<![`\"'])</think>")
 
 
 def without_thinking(text: str) -> str:
     """Tags later in a reply are left alone: there they are more likely the subject of the work."""
-    if opened := _OPEN.match(text):
-        return without_thinking(text.partition(f"</{opened[1]}>")[2].lstrip())
+    start = 0
+    while opened := _OPEN.match(text, start):
+        if (end := text.find(closing := f"</{opened[1]}>", opened.end())) < 0:
+            return ""
+        start = end + len(closing)
+    text = text[start:].lstrip() if start else text
     closed = _BARE_CLOSE.search(text)
     if closed and "<think>" not in text[: closed.start()] and not _in_data(text[: closed.start()]):
         return text[closed.end() :].lstrip()
@@ -26,17 +32,27 @@ class ThinkingFilter:
     """Holds back a streamed reply for as long as it is, or may turn out to be, thinking."""
 
     def __init__(self) -> None:
+        #: What may be the start of a tag. None once the reply proper has begun.
         self._held: str | None = ""
+        self._closing = ""
+        self._thought = False
 
     def feed(self, piece: str) -> str:
         if self._held is None:
             return piece
-        self._held += piece
-        if _OPEN.match(self._held) and "</think" not in self._held:
-            return ""
-        visible = without_thinking(self._held)
-        start = visible.lstrip()
-        if _LONGEST_OPEN.startswith(start):
+        text, start = self._held + piece, 0
+        while True:
+            if self._closing:
+                if (end := text.find(self._closing, start)) < 0:
+                    self._held = text[max(start, len(text) - len(self._closing)) :]
+                    return ""
+                start, self._closing, self._thought = end + len(self._closing), "", True
+            if not (opened := _OPEN.match(text, start)):
+                break
+            start, self._closing = opened.end(), f"</{opened[1]}>"
+        visible = without_thinking(text[start:].lstrip() if self._thought else text)
+        if _LONGEST_OPEN.startswith(visible.lstrip()):
+            self._held = visible[-_MAX_HELD:]
             return ""
         self._held = None
         return visible
