@@ -13,6 +13,7 @@ from pawl.core.text import one_line
 _WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
 _SETTINGS = ("tokenizer.json", "config.json", "1_Pooling/config.json")
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
+_ASK_SECONDS = 30
 
 
 class EncoderError(PawlError):
@@ -68,9 +69,10 @@ def _cached(name: str) -> ModelFiles | None:
 
 def _downloaded(name: str) -> ModelFiles | None:
     """The weights come last, so a folder that has them is whole. A terminal shows the progress."""
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import hf_hub_download, model_info
 
-    offered = list_repo_files(name)
+    # Unlike the call that lists files, this does not retry for half a minute with no network.
+    offered = [file.rfilename for file in model_info(name, timeout=_ASK_SECONDS).siblings or ()]
     print(f"Downloading {name}. This happens once.", file=sys.stderr)
     weights = [file for file in _WEIGHTS if file in offered][:1]
     for file in [*(file for file in _SETTINGS if file in offered), *weights]:
