@@ -40,6 +40,10 @@ pawl() {
     *) command pawl "$@" $ONLY_PARSE ;;
   esac
 }
+benchmark() {
+  local name=${1%.py}; [ "$1" != -m ] || name=${2//.//}
+  [ -f "$CHECKOUT/$name.py" ] || [ -f "$CHECKOUT/$name/__main__.py" ]
+}
 until_ready() {
   "$PAWL_COMMAND" "$@" 2> "$HOME/said" &
   until grep -q 'Serving\|is ready' "$HOME/said"; do kill -0 $!; sleep 0.1; done
@@ -82,9 +86,7 @@ PLACEHOLDERS = {
     "ID_A ID_B": "$(pawl eval list | cut -c1-12)",
     "cd your-project": "",
     "python examples/": f"python {ROOT}/examples/",
-    ".venv/bin/python -m benchmarks.peers.": f": < {ROOT}/benchmarks/peers/",
-    ".venv/bin/python -m benchmarks.": f": < {ROOT}/benchmarks/",
-    ".venv/bin/python ": f": < {ROOT}/",
+    ".venv/bin/python": "benchmark",
 }
 
 
@@ -111,7 +113,6 @@ def manual(project, server, monkeypatch, request):
 
 
 def run_shell(script, page, request):
-    script = re.sub(r"(-m benchmarks\.[\w.]+)", r"\1.py", script)
     for placeholder, value in PLACEHOLDERS.items():
         script = script.replace(placeholder, value)
     if "postgresql://" in script:
@@ -122,7 +123,7 @@ def run_shell(script, page, request):
         request.getfixturevalue("receiver")
         script = script.replace("http://localhost:4318", os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"])
     # The benchmarks' data is not here, so their commands are only parsed.
-    variables = {"ONLY_PARSE": "--help" * (page.stem == "benchmarks")}
+    variables = {"ONLY_PARSE": "--help" * (page.stem == "benchmarks"), "CHECKOUT": str(ROOT)}
     variables["PAWL_COMMAND"] = str(Path(sys.executable).with_name("pawl"))
     with ExitStack() as stack:
         if "$TOKEN" in script:
