@@ -52,7 +52,8 @@ def test_a_helpful_lesson_is_kept_with_its_source_and_can_be_taken_back(server, 
     assert "promoted" in verified_trail("pawl")
     agent(done())
     assert "- Do: Say yes." in server.sent()
-    assert pawl_command("guard", "rollback", "pawl").returncode == 0
+    taken = agent.workspace.guard("pawl").status().baseline
+    assert f"Took back {taken}." in pawl_command("guard", "rollback", "pawl").stdout
     agent(done())
     assert "Say yes" not in server.sent()
 

@@ -143,9 +143,15 @@ def promote(
 @flattened
 def rollback(*, agent: Agent, as_json: AsJson = False, place: Place) -> None:
     """End the canary, or else take back the last promotion."""
+    from pawl.guard.state import ENDINGS
+
     with place.open() as workspace:
-        workspace.guard(agent).rollback()
-        _report(workspace.guard(agent).status(), as_json, strict=True)
+        guard = workspace.guard(agent)
+        baseline, found = guard.rollback(), guard.status()
+        if not (as_json or found.problem):
+            *_, ended = (event for event in guard.events() if event["type"] in ENDINGS)
+            line(f"Took back {ended['version']}. All runs get {baseline}.")
+        _report(found, as_json, strict=True)
 
 
 @app.command()
