@@ -1,5 +1,6 @@
 """A run's artifacts and long outputs, kept as blobs."""
 
+import builtins
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -38,7 +39,7 @@ class RunFiles:
         )
         self._delete_unused([one for one in before if one.name == name])
 
-    def list(self, run_id: str) -> list[KeptFile]:
+    def list(self, run_id: str) -> builtins.list[KeptFile]:
         sql = (
             "SELECT name, digest, size FROM run_files WHERE tenant = ? AND run_id = ? ORDER BY name"
         )

@@ -1,5 +1,6 @@
 """One tenant's stored runs, or its crews or evals: those are logs of events too."""
 
+import builtins
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -56,7 +57,7 @@ class RunLog:
         self._tenant = tenant
         self._project = well_formed(str(project))
 
-    def list(self, limit: int | None = None) -> list[RunRecord]:
+    def list(self, limit: int | None = None) -> builtins.list[RunRecord]:
         """The latest first, without the runs that are part of another."""
         return [*self._select("parent IS NULL", limit=limit)]
 
