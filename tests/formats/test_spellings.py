@@ -120,7 +120,7 @@ def test_one_clear_date_settles_the_others(dates):
         "Report\n\nText;Success;Date\n" + "".join(f"a;1;{one}\n" for one in dates), "a.csv"
     )
     assert [trace.timestamp for trace in read_traces(path)] == [MARCH_15, APRIL_2]
-    assert [(one.text, one.time) for one in read_entries(path)] == [("a", MARCH_15), ("a", APRIL_2)]
+    assert [one.time for one in read_entries(path)] == [MARCH_15, APRIL_2]
 
 
 @pytest.mark.parametrize(

@@ -174,6 +174,15 @@ def test_a_time_is_read_in_any_clear_spelling(spelling):
     assert to_seconds(spelling) == 1710495000
 
 
+def test_a_note_in_a_table_keeps_its_other_cells(imported):
+    rows = "Title,Text,Date,Role\nStaging,Port 5432,,\nLive,Port 5432,2024-03-15,\nChat,Hi,,user"
+    assert imported(rows, "notes.csv") == [
+        (None, "Port 5432 (Title: Staging)"),
+        (None, "Port 5432 (Title: Live)"),
+        ("user", "Hi"),
+    ]
+
+
 def test_each_of_many_notes_replaces_its_own(workspace):
     teams = [f"Team t{number}" for number in range(80)]
     lines = [f"- {team} uses Redis." for team in teams]

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
-from pawl.formats.records import first_given, plain_keys
+from pawl.formats.records import first_given, plain_key, plain_keys
 from pawl.formats.tables import parse_table
 from pawl.formats.times import has_day_first, to_seconds
 from pawl.memory.importing.chats import LISTS, from_tree, session_name, text_of
@@ -22,6 +22,8 @@ _SESSION = ("session", "sessionid", "conversationid", "threadid")
 _TIME = ("time", "timestamp", "createdat", "createtime", "date")
 _ID = ("id", "uuid", "turnid")
 _LISTS = tuple(key.replace("_", "") for key in (*LISTS, "memories", "notes"))
+#: With the column that has no name, which is a count of rows.
+_READ = frozenset(("", *_TEXT, *_SPEAKER, *_SESSION, *_TIME, *_ID, "kind", "state"))
 _MAX_DEPTH = 8
 _MAX_REPEATS = 1000
 #: A conversation's id is stored with each of its turns.
@@ -43,7 +45,19 @@ def read_rows(records: Iterable[tuple[str, Any]]) -> Iterator[Entry]:
 def read_table(text: str, path: Path) -> Iterator[Entry]:
     if not (table := parse_table(text, path, _TEXT.__contains__)):
         raise UsageError(f"{path} has no column named text or content.")
-    return read_rows(table.rows)
+    return read_rows((place, _with_other_cells(row)) for place, row in table.rows)
+
+
+def _with_other_cells(row: dict[str, str]) -> Json:
+    """A note's subject often stands in a column of its own. A turn keeps just what was said."""
+    fields = plain_keys(row)
+    text = first_given(fields, _TEXT)
+    others = [
+        f"{name}: {cell}" for name, cell in row.items() if cell and plain_key(name) not in _READ
+    ]
+    if not (text and others) or first_given(fields, _SPEAKER):
+        return row
+    return fields | {"text": f"{text} ({'; '.join(others)})"}
 
 
 def _conversation(records: Iterable[tuple[str, Any]], shared: Json, depth: int) -> list[Entry]:
