@@ -42,15 +42,15 @@ from pawl.guard.adapters import FileAdapter
 from pawl.guard.importing import read_traces
 from pawl.memory.importing import read_entries
 from pawl.memory.redaction import redact
-from pawl.models.anthropic import AnthropicReader
-from pawl.models.chat_completions import ChatReader
 from pawl.models.exchange import Request as Asked
 from pawl.models.failures import ModelError
 from pawl.models.http import HttpModel
 from pawl.models.replay import read_script
-from pawl.models.responses import ResponsesReader
 from pawl.models.route import Route
 from pawl.models.thinking import ThinkingFilter
+from pawl.models.wire.chat_completions import ChatReader
+from pawl.models.wire.messages import MessagesReader
+from pawl.models.wire.responses import ResponsesReader
 from pawl.plan.planner import make_plan
 from pawl.plan.request import Request
 from tests.support import server
@@ -273,7 +273,7 @@ GROWTH: dict[str, tuple[int, Case]] = {
     "Resume, steps": (100, resume),
     "Chat Completions, events": (10_000, stream(ChatReader, chat_events)),
     "Chat Completions, calls": (1000, stream(ChatReader, call_events)),
-    "Anthropic, events": (10_000, stream(AnthropicReader, anthropic_events)),
+    "Anthropic, events": (10_000, stream(MessagesReader, anthropic_events)),
     "Responses, events": (10_000, stream(ResponsesReader, responses_events)),
     "Showing a streamed line, pieces": (10_000, lambda many: partial(shown, many)),
     "Strategy reply, commands": (

@@ -18,6 +18,8 @@ settings.load_profile("seeded")
 #: With this, every test has its store in PostgreSQL.
 ON_POSTGRES = os.environ.get("TEST_STORE") == "postgres"
 
+OWN_VARIABLES = ("PAWL_", "XDG_", "GIT_", "ANTHROPIC_", "AWS_", "AZURE_", "GOOGLE_", "OLLAMA_")
+
 # Each test has an empty home folder, but the models are downloaded only once.
 os.environ["HF_HUB_CACHE"] = HF_HUB_CACHE
 
@@ -26,7 +28,7 @@ os.environ["HF_HUB_CACHE"] = HF_HUB_CACHE
 def project(tmp_path, monkeypatch, request):
     """An empty project to work in. No test sees the developer's keys, settings or home folder."""
     for name in list(os.environ):
-        if name.startswith(("PAWL_", "XDG_", "GIT_")) or name.endswith("_API_KEY"):
+        if name.startswith(OWN_VARIABLES) or name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)
     for name in ("home", "project"):
         (tmp_path / name).mkdir()

@@ -134,12 +134,6 @@ def test_a_whole_path_protects_also_through_a_link(agent, project):
     assert result.stop_reason == "protected_changed"
 
 
-def test_a_tool_call_that_comes_as_text_is_no_claim(agent, server):
-    result = agent([Say('<tool_call>{"name": "read_file"}</tool_call>')] * 9)
-    assert result.status == "failed"
-    assert "--strategy react" in server.told()
-
-
 def test_an_ending_with_no_answer_and_no_check_is_pointed_out(agent):
     agent(Say(""), Say(""))
     assert "empty replies" in agent.of("warning")[0].message

@@ -174,3 +174,40 @@ def test_a_learned_context_limit_is_tested_again_on_resume(agent, server):
     assert agent().stop_reason == "context_overflow"
     server.window = None
     assert agent(done(), instruction=None, resume="last").status == "completed"
+
+
+USERS = "../home/.config/pawl/pawl.toml"
+ENTRY = '[models."vllm/scripted"]\n'
+
+
+@pytest.mark.parametrize(
+    ("mended", "sent"),
+    [(f"{ENTRY}params = {{ top_p = 1 }}", {"top_p": 1}), (ENTRY, {}), ("", {})],
+)
+def test_a_models_entry_that_was_mended_since_counts(agent, server, mended, sent):
+    write_files({USERS: f"{ENTRY}params = {{ top_k = 1 }}"})
+    assert agent(Fail(400, "Unknown field: top_k")).stop_reason == "model_error"
+    write_files({USERS: mended})
+    assert agent(done(), instruction=None, resume="last").status == "completed"
+    assert {key: one for key, one in server.requests[-1].items() if "top_" in key} == sent
+
+
+def test_any_edited_setting_counts_unless_a_flag_had_set_it(agent, workspace):
+    write_files({USERS: 'max_steps = 1\nmax_tokens = 50000\ncheck = "true"\nstrategy = "tools"'})
+    assert agent(shell("true"), max_tokens=70_000).stop_reason == "max_steps"
+    write_files({USERS: 'max_steps = 9\nmax_tokens = 9\ncheck = "true"\nstrategy = "react"'})
+    assert agent(done(), instruction=None, resume="last").status == "completed"
+    settings = workspace.runs.settings(workspace.runs.find("last").run_id)
+    assert [settings[key] for key in ("max_steps", "max_tokens", "strategy")] == [
+        9,
+        70_000,
+        "tools",
+    ]
+
+
+def test_another_provider_in_the_file_does_not_get_the_old_address(workspace, server, monkeypatch):
+    write_files({USERS: 'model = "vllm/scripted"'})
+    workspace.run("Go.", base_url=server.url, read_only=True)
+    write_files({USERS: 'model = "anthropic/scripted"'})
+    with pytest.raises(UsageError, match="needs a key"):
+        workspace.run(resume="last")

@@ -68,7 +68,7 @@ def test_an_untrusted_project_cannot_set_what_is_risky(project, line):
     plain = resolve(project, {"max_steps": 7}).settings
     write_files({"pawl.toml": f"max_steps = 7\n{line}"})
     resolved = resolve(project, {})
-    assert resolved.settings == plain
+    assert resolved.settings.model_copy(update={"from_files": {}}) == plain
     assert "pawl trust" in resolved.warnings[0]
 
 

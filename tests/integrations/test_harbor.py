@@ -146,6 +146,19 @@ def test_a_providers_failure_is_reported_as_one_and_graded(trial, server):
     assert result.agent_result.n_input_tokens == server.billed[0][0]
 
 
+@pytest.mark.parametrize(
+    ("failure", "error"),
+    [
+        (Fail(401, "Incorrect API key."), "AgentAuthenticationError"),
+        (Fail(404, "No such model."), "ModelNotFoundError"),
+        (Fail(429, "Slow down.", {"retry-after": "9999"}), "ApiRateLimitError"),
+    ],
+)
+def test_each_kind_of_failure_is_the_error_that_harbor_knows(trial, server, failure, error):
+    assert outcome(trial(failure, reasoning_effort="low"))[1] == error
+    assert server.requests[0]["reasoning_effort"] == "low"
+
+
 def test_a_run_that_cannot_start_says_why(trial):
     result = trial(max_cost=1)
     assert outcome(result) == (0, "NonZeroAgentExitCodeError")

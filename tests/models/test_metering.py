@@ -60,10 +60,42 @@ def test_a_cost_limit_needs_a_price(agent, server):
     assert not server.requests
 
 
-def test_a_server_that_cuts_the_prompt_is_warned_of_once(agent):
-    agent(Say("a", usage=(2048, 5)), Say("b", usage=(2048, 5)), instruction="word " * 8000)
-    (warning,) = agent.of("warning")
-    assert "cutting the prompt" in warning.message
+@pytest.mark.parametrize(
+    ("fields", "dollars"),
+    [
+        ({"is_byok": True, "cost": 0.05, "cost_details": {"upstream_inference_cost": 1}}, 1.05),
+        ({"is_byok": True, "cost": 0, "cost_details": {"upstream_inference_cost": 1}}, 1),
+        ({"is_byok": False, "cost": 1, "cost_details": {"upstream_inference_cost": 1}}, 1),
+        ({"cost": 1, "cost_details": {"upstream_inference_cost": 1}}, 1),
+        ({"is_byok": True, "cost": 0.05}, (1000 * 2.5 + 100 * 10) / 1e6),
+    ],
+)
+def test_openrouters_fee_and_the_bill_behind_it_each_count_once(agent, fields, dollars):
+    reply = with_usage(prompt_tokens=1000, completion_tokens=100, **fields)
+    result = agent(reply, model="openrouter/openai/gpt-4o", max_steps=1)
+    assert result.usage.cost_usd == pytest.approx(dollars)
+
+
+@pytest.mark.parametrize(("total", "output"), [(6100, 5100), (1100, 100), (0, 100)])
+def test_thinking_that_shows_only_in_the_total_is_output(agent, total, output):
+    reply = with_usage(prompt_tokens=1000, completion_tokens=100, total_tokens=total)
+    usage = agent(reply, model="gemini/gemini-3.1-pro-preview", max_steps=1).usage
+    assert usage.output_tokens == output
+    assert usage.cost_usd == pytest.approx((1000 * 2 + output * 12) / 1e6)
+
+
+def test_a_context_is_compacted_before_its_price_rises(agent, server):
+    steps = [shell(f"seq {number} 5000") for number in range(25)]
+    assert agent(steps, done(), model="anthropic/claude-haiku-5-5").status == "completed"
+    assert 75_000 < max(prompt for prompt, _ in server.billed) < 100_000
+    assert len(agent.of("context.pruned")) <= 2
+    assert not agent.of("context.summarised")
+
+
+def test_a_limit_that_the_user_gave_beats_the_step_in_price(agent):
+    steps = [shell(f"seq {number} 5000") for number in range(25)]
+    agent(steps, done(), model="anthropic/claude-haiku-5-5", context_limit=500_000)
+    assert not agent.of("context.pruned")
 
 
 def test_each_request_begins_with_the_one_before(agent, server, model):
@@ -74,7 +106,10 @@ def test_each_request_begins_with_the_one_before(agent, server, model):
         assert later.startswith(earlier.removesuffix("]}"))
 
 
-@pytest.mark.parametrize("name", ["anthropic/scripted", "openrouter/anthropic/scripted"])
+@pytest.mark.parametrize(
+    "name",
+    ["anthropic/x", "openrouter/anthropic/x", "openrouter/~anthropic/x", "openrouter/qwen/x"],
+)
 def test_the_prefix_and_the_last_message_are_marked_for_the_cache(agent, server, name):
     agent(shell("true"), done(), model=name)
     for request in server.requests:

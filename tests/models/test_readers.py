@@ -5,9 +5,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawl.models.chat_completions import ChatReader
 from pawl.models.exchange import read_call
 from pawl.models.thinking import ThinkingFilter, without_thinking
+from pawl.models.wire.chat_completions import ChatReader
 from tests.support.server import chunk
 
 arguments = st.dictionaries(st.text(max_size=5), st.text(max_size=20) | st.integers(), min_size=1)

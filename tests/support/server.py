@@ -26,7 +26,7 @@ class Say:
     #: Prompt and completion tokens. By default they are counted; False leaves them out.
     usage: tuple | bool = True
     call_id: str | None = None
-    #: Encrypted reasoning that comes first. Only the Responses format carries it.
+    #: Reasoning that comes first. Only the Responses format and `providers.py` carry it.
     thought: str = ""
 
 
@@ -77,6 +77,9 @@ class ScriptedServer:
         self.requests = []
         self.summary_requests = []
         self.headers = []
+        self.paths = []
+        #: What a GET of each path gives, as JSON.
+        self.pages = {}
         self.times = []
         self.rejected = []
         #: The prompt and completion tokens of each reply that reported them.
@@ -119,7 +122,7 @@ class ScriptedServer:
         return _images(self.requests[number])
 
     def respond(self, path, body, size):
-        anthropic, responses = path.endswith("/messages"), path.endswith("/responses")
+        anthropic, responses = is_messages(path), path.endswith("/responses")
         images = _images(body)
         size -= sum(len(image) * 4 // 3 for image in images)
         tokens = size // self.bytes_per_token + _IMAGE_TOKENS * len(images)
@@ -146,7 +149,7 @@ class ScriptedServer:
             self.times.append(time.monotonic())
             said = [_text(message) for message in messages if message["role"] != "system"]
             said = Conversation(said)
-            said.system, said.model = system, body["model"]
+            said.system, said.model = system, body.get("model")
             reply = self.replies.pop(0) if self.replies else self.otherwise(said)
         reply = reply() if callable(reply) else reply
         if not isinstance(reply, Say):
@@ -157,9 +160,12 @@ class ScriptedServer:
             (reply.call_id or f"id{len(self.requests)}_{at}", name, _as_text(arguments))
             for at, (name, arguments) in enumerate(reply.calls)
         ]
-        if responses:
-            return Raw(self._response(reply, calls, usage, body))
-        return Raw(list((_anthropic_events if anthropic else _chat_events)(reply, calls, usage)))
+        return Raw(self.events(path, body, reply, calls, usage))
+
+    def events(self, path, body, reply, calls, usage):
+        if path.endswith("/responses"):
+            return self._response(reply, calls, usage, body)
+        return list((_anthropic_events if is_messages(path) else _chat_events)(reply, calls, usage))
 
     def _response(self, reply, calls, usage, body):
         number = len(self.headers)
@@ -182,10 +188,16 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server.scripted
         data = self.rfile.read(int(self.headers["content-length"]))
         server.headers.append(self.headers)
-        reply = server.respond(self.path, json.loads(data), len(data))
+        server.paths.append(self.path)
+        server.last_body = data
+        reply = server.respond(self.path.partition("?")[0], json.loads(data), len(data))
         with suppress(ConnectionError):
             (self._fail if isinstance(reply, Fail) else self._stream)(reply)
         self.close_connection |= server.close_after_reply
+
+    def do_GET(self):
+        page = self.server.scripted.pages.get(self.path.partition("?")[0])
+        self._fail(Fail(404) if page is None else Fail(200, page))
 
     def _fail(self, reply):
         body = _as_text(reply.body).encode()
@@ -217,6 +229,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def is_messages(path):
+    return path.endswith(("/messages", ":streamRawPredict"))
 
 
 def _as_text(value):

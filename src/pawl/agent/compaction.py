@@ -5,17 +5,20 @@ from collections.abc import Callable, Sequence
 from pawl.agent.history import is_pinned, pruned
 from pawl.agent.journal import Journal
 from pawl.agent.summary import summarise
-from pawl.core.events import ContextLimited, ContextPruned, ContextSummarised
+from pawl.core.events import ContextLimited, ContextPruned, ContextSummarised, Warned
 from pawl.core.messages import Message, Reply, ToolMessage, ToolSchema
 from pawl.core.status import Stop
 from pawl.core.text import BYTES_PER_TOKEN
 from pawl.models.exchange import Request
 from pawl.models.failures import ModelError
-from pawl.models.metering import could_be, seems_cut
-from pawl.models.prices import context_window
+from pawl.models.metering import could_be, seems_low
+from pawl.models.prices import context_window, price_step
 from pawl.models.roles import MAIN, SUMMARY, Models
+from pawl.models.route import Route
 
 DEFAULT_LIMIT = 200_000
+#: With less, a run spends much of its time on compaction.
+COMFORTABLE_LIMIT = 16_000
 
 _THRESHOLD = 0.85
 # These hold at the default limit and above. For a smaller window they shrink in proportion.
@@ -38,15 +41,15 @@ class Compactor:
         self._models = models
         self._given_limit = limit
         self._progress = progress
-        self._windows: dict[str, int] = {}
+        #: By route: its known window, and the size of prompt past which its price rises.
+        self._known: dict[str, tuple[int | None, int | None]] = {}
 
     def limit(self, role: str = MAIN) -> int:
+        """The size of the context of the model that would be asked now."""
         route = self._models.chain(role)[0]
-        if route.name not in self._windows:
-            given = self._given_limit if route in self._models.chain(MAIN) else None
-            self._windows[route.name] = given or context_window(route) or DEFAULT_LIMIT
-        window = self._windows[route.name]
-        return min(window, self._history.limits.get(route.name, window))
+        served = self._models.served_window(route)
+        window = self._known_of(route)[0] or served or DEFAULT_LIMIT
+        return min(window, served or window, self._history.limits.get(route.name, window))
 
     def room(self) -> int:
         """How many characters one tool's output may take."""
@@ -61,7 +64,12 @@ class Compactor:
 
     async def request(self) -> Request:
         """The next request, compacted if it would come near the limit."""
+        self._note_window()
         size, limit = self._size(), self.limit()
+        step = self._known_of(self._models.chain(MAIN)[0])[1] or limit
+        # The higher price is paid only for what cannot be compacted.
+        if step < limit and size >= step * _THRESHOLD and self._fixed() < step / 2:
+            limit = step
         if size >= limit * _THRESHOLD:
             await self._shrink(size, limit)
         return self._request()
@@ -77,7 +85,7 @@ class Compactor:
             raise Stop(
                 "context_overflow",
                 f"{error.route} finds the request too long, and nothing more can be left out. "
-                f"Use a model with a larger context. {error}",
+                f"{self._more_context()}. {error}",
             )
 
     async def squeeze(self) -> None:
@@ -87,9 +95,41 @@ class Compactor:
             length = min(self.room(), max(freed * BYTES_PER_TOKEN // 2, _MIN_ROOM))
             await self._summarise(len(messages), length)
 
+    def _known_of(self, route: Route) -> tuple[int | None, int | None]:
+        """A limit that the user gave is their choice, whatever it costs."""
+        if route.name not in self._known:
+            given = self._given_limit if route in self._models.chain(MAIN) else None
+            given = given or route.context_limit
+            self._known[route.name] = (
+                (given, None) if given else (context_window(route), price_step(route))
+            )
+        return self._known[route.name]
+
+    def _note_window(self) -> None:
+        route = self._models.chain(MAIN)[0]
+        served = self._models.served_window(route)
+        if served and route.name not in self._history.limits:
+            self._journal.emit(ContextLimited(route=route.name, limit=served))
+            if served < COMFORTABLE_LIMIT and not self._history.replies[route.name, MAIN]:
+                message = (
+                    f"{route.name} has a context of only {served:,} tokens, so pawl must compact "
+                    f"often. {self._more_context()}."
+                )
+                self._journal.emit(Warned(message=message))
+
+    def _more_context(self) -> str:
+        route = self._models.chain(MAIN)[0]
+        return route.quirks.more_context
+
+    def _fixed(self) -> int:
+        """The estimated size of what no compaction removes."""
+        loose = (message.tokens for message in self._history.messages if not is_pinned(message))
+        return self._request().tokens - sum(loose)
+
     def _request(self) -> Request:
         history = self._history
-        return Request(history.system, history.messages, self.tools, history.tokens)
+        key = self._journal.run_id
+        return Request(history.system, history.messages, self.tools, history.tokens, cache_key=key)
 
     def _size(self) -> int:
         """The server's last count, if it is believable, brought up to date by estimate."""
@@ -98,7 +138,7 @@ class Compactor:
             return estimate
         reported, tokens_then = self._history.measured
         then = estimate - self._history.tokens + tokens_then
-        if seems_cut(reported, then) or not could_be(reported, then):
+        if seems_low(reported, then) or not could_be(reported, then + self._history.reasoning):
             return estimate
         return reported + estimate - then if estimate >= then else reported * estimate // then
 
@@ -108,13 +148,13 @@ class Compactor:
         # From here on, all is in estimated tokens, of which the window holds this many.
         window = limit * estimate / size
         scale = window / max(limit, DEFAULT_LIMIT)
-        fixed = estimate - sum(message.tokens for message in messages if not is_pinned(message))
+        fixed = self._fixed()
         if fixed >= min(window, limit) and (fixed == estimate or fixed >= limit):
             raise Stop(
                 "context_overflow",
                 f"The system prompt, the tools and the instruction alone take about "
                 f"{fixed * size // estimate:,} tokens, and the context limit is {limit:,}. "
-                "Shorten the instruction, or use a model with a larger context.",
+                f"{self._more_context()}, or shorten the instruction.",
             )
         protected, worthwhile = _PROTECTED_TOKENS * scale, _WORTHWHILE_TOKENS * scale
         if upto := prune_point(messages, protected, worthwhile):
@@ -133,6 +173,12 @@ class Compactor:
         summary = await summarise(head, length, self.limit(SUMMARY), self._models, self._journal)
         text = f"Summary of the work so far:\n{summary.text}\n\n{self._progress()}".strip()
         self._journal.emit(ContextSummarised(upto=upto, summary=text, by_model=summary.by_model))
+
+
+def usual_limit(route: Route) -> int:
+    """The size to which a context is held, before its server has shown anything."""
+    window = context_window(route) or DEFAULT_LIMIT
+    return route.context_limit or min(window, price_step(route) or window)
 
 
 def prune_point(messages: Sequence[Message], protected: float, worthwhile: float) -> int:

@@ -20,6 +20,7 @@ _CONFIRM = "confirm"
 _REJECTION = "rejection"
 _MAX_REJECTIONS = 5
 _FILES_SHOWN = 30
+_UNCHANGED = "No file has changed. Code in a reply is not saved: only your tools change files."
 
 
 class Completion:
@@ -62,7 +63,7 @@ class Completion:
         failure = await self._run_check()
         changes = await self._changes()
         if objections := await in_thread(partial(self._objections, failure, changes)):
-            self._reject(objections, failure)
+            self._reject(objections, failure, changes)
             return False
         self.objection, self._verified = None, changes
         if not confirming:
@@ -97,13 +98,15 @@ class Completion:
                 objections.append(Stop("artifact_missing", f"The artifact {path} {fault}."))
         return objections
 
-    def _reject(self, objections: list[Stop], failure: str | None) -> None:
+    def _reject(self, objections: list[Stop], failure: str | None, changes: list[Change]) -> None:
         reason = objections[0].reason
         self.objection = Stop(reason, " ".join(objection.detail for objection in objections))
         if self._rejections >= (2 if reason == "protected_changed" else _MAX_REJECTIONS):
             raise self.objection
         advice = "Put protected paths back as they were. " * (reason == "protected_changed")
         output = f"\n\nThe check's output:\n{failure}" if failure else ""
+        if not changes:
+            advice += f"{_UNCHANGED} "
         text = f"The task is not done. {self.objection.detail} {advice}Go on.{output}"
         self._journal.say(_REJECTION, text)
 
@@ -111,7 +114,7 @@ class Completion:
         lines = [f"- {change.kind} {change.path}" for change in changes[:_FILES_SHOWN]]
         if len(changes) > _FILES_SHOWN:
             lines.append(f"- and {len(changes) - _FILES_SHOWN:,} more")
-        lines.insert(0, "Files that this run changed:" if changes else "No file has changed.")
+        lines.insert(0, "Files that this run changed:" if changes else _UNCHANGED)
         if self._task.check is not None:
             lines.append("The check passes.")
         lines += [f"The artifact {path} was written." for path in self._task.artifacts]

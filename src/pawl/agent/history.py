@@ -18,6 +18,10 @@ TURN = "turn"
 _PINNED_TURNS = 3
 
 _PRUNED = "[This old output was removed to make room.]"
+_NEW_GUIDANCE = (
+    "The project's instructions, skills or servers have changed. "
+    "What follows replaces all that you were told of them before."
+)
 # Anthropic takes 32 MB a request, and with over 20 images it takes only small ones.
 _MAX_IMAGES = 20
 _MAX_IMAGE_BYTES = 15_000_000
@@ -37,7 +41,13 @@ class History:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         #: The system prompt that the run began with, and what follows it now.
-        self.opening = self.guidance = ""
+        self.opening = self._guidance_in_system = ""
+        #: What AGENTS.md files, skills and servers last told the model, there or in a message.
+        self.guidance = ""
+        #: The server caches the prompt, or reasoning depends on it, so it had better not change.
+        self.prefix_matters = False
+        #: About how many tokens of reasoning the replies have had. `tokens` leaves them out.
+        self.reasoning = 0
         self.messages: list[Message] = []
         #: The estimated size of `messages`.
         self.tokens = 0
@@ -50,6 +60,8 @@ class History:
         self.replies: Counter[tuple[str, str]] = Counter()
         #: The kinds of message that the last reply was an answer to.
         self.answered: set[str] = set()
+        #: The kinds of message that the model has ever been sent.
+        self.told: set[str] = set()
         self._unanswered: set[str] = set()
         self._call_ids: set[str] = set()
         self._turns: list[UserMessage] = []
@@ -58,7 +70,7 @@ class History:
 
     @property
     def system(self) -> str:
-        return f"{self.opening}\n\n{self.guidance}" if self.guidance else self.opening
+        return "\n\n".join(filter(None, (self.opening, self._guidance_in_system)))
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -70,6 +82,7 @@ class History:
                 self._take_result(event)
             case events.MessageAdded():
                 self._unanswered.add(event.kind)
+                self.told.add(event.kind)
                 self._take_words(event.kind, event.text)
             case events.RunStarted():
                 self.opening = event.system
@@ -77,15 +90,16 @@ class History:
                 self._take_words(kind, event.instruction)
                 self._take_words(INSTRUCTION, event.briefing)
             case events.GuidanceChanged():
-                self.guidance = event.text
+                self._take_guidance(event)
             case events.ContextPruned():
                 self._replace_head(event.upto, list(map(pruned, self.messages[: event.upto])))
             case events.ContextSummarised():
                 kept = filter(is_pinned, self.messages[: event.upto])
                 self._replace_head(event.upto, [*kept, UserMessage(event.summary)])
+                self._guidance_in_system = self.guidance
             case events.ContextLimited():
                 self.limits[event.route] = event.limit
-            case LaneSpent():
+            case LaneSpent() | events.ModelFailed():
                 self.budget.charge(event.usage, step=False)
             case events.RunResumed():
                 self._take_resumption(event)
@@ -107,6 +121,13 @@ class History:
         if event.settings.get("conversation"):
             self.budget.steps = 0
 
+    def _take_guidance(self, event: events.GuidanceChanged) -> None:
+        self.guidance = event.text
+        if event.appended:
+            self._add(UserMessage(f"{_NEW_GUIDANCE}\n\n{event.text or '(There is none now.)'}"))
+        else:
+            self._guidance_in_system = event.text
+
     def _take_words(self, kind: str, text: str) -> None:
         self._add(message := UserMessage(text, pinned=kind in (INSTRUCTION, TURN)))
         if kind == TURN:
@@ -123,6 +144,9 @@ class History:
         if event.role != MAIN:
             return
         self.measured = event.usage.input_tokens, self.tokens
+        cached = event.usage.cache_read_tokens or event.usage.cache_write_tokens
+        self.prefix_matters |= bool(cached or event.opaque)
+        self.reasoning += event.usage.output_tokens if event.opaque else 0
         self.answered, self._unanswered = self._unanswered, set()
         self.open_calls = {call.id: OpenCall(call.name) for call in event.tool_calls}
         self._places = {call.id: place for place, call in enumerate(event.tool_calls)}

@@ -7,8 +7,9 @@ from pawl.agent.completion import Completion
 from pawl.agent.journal import Journal
 from pawl.agent.repetition import Repetition
 from pawl.agent.strategies.base import Move, Strategy
+from pawl.agent.strategies.text_calls import TextCalls, find_text_calls, is_quoted
 from pawl.core.events import ModelFinished
-from pawl.core.messages import Reply
+from pawl.core.messages import Reply, ToolCall
 from pawl.core.status import Stop
 from pawl.models.failures import ModelError
 from pawl.models.roles import MAIN, Models
@@ -18,8 +19,10 @@ from pawl.tools.toolbox import Toolbox
 
 _CUT = Move(
     fault="Your reply was cut off at the output limit, so nothing in it ran. "
-    "Send less at a time: write a long file in parts."
+    "Think more briefly, and send less at a time: write a long file in parts."
 )
+#: The kind of message that answers a tool call written as text.
+_CALL_AS_TEXT = "call_as_text"
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,17 @@ class Loop:
         repetition = Repetition()
         while True:
             reply = await self._ask()
-            move = _CUT if reply.finish == "cut" else self.strategy.read(reply)
+            written = self._written(reply)
+            if written and written.meant:
+                move, kind = Move(fault=written.advice), _CALL_AS_TEXT
+            else:
+                move, kind = (
+                    _CUT if reply.finish == "cut" else self.strategy.read(reply),
+                    "feedback",
+                )
             results, whole = await self._act(move)
             if move.fault:
-                self.journal.say("feedback", move.fault)
+                self.journal.say(kind, move.fault)
             elif move.next:
                 self.journal.say("step", move.next)
             elif move.done and whole and await self.completion.accepts(move, results):
@@ -55,7 +65,7 @@ class Loop:
             prompt = self.models.quote(MAIN, self.compactor.least_prompt(), budget)
             try:
                 with budget.reserve(prompt):
-                    answer = await self.models.ask(MAIN, request, self.journal.emit)
+                    answer = await self.models.ask(MAIN, request, self.journal.emit, budget=budget)
             except ModelError as error:
                 if error.kind != "overflow":
                     raise Stop("model_error", str(error)) from error
@@ -65,6 +75,9 @@ class Loop:
 
     def _keep(self, answer: ModelFinished) -> Reply:
         if self.strategy.native:
+            if calls := self._calls_as_text(answer.reply):
+                # Shown to the model as real calls, they teach it the form that its server reads.
+                answer = replace(answer, text="", tool_calls=calls, opaque={})
             calls = self.journal.history.with_fresh_ids(answer.tool_calls)
             answer = replace(answer, tool_calls=calls)
         elif answer.tool_calls:  # None were offered, and none would get a result.
@@ -73,6 +86,19 @@ class Loop:
         if answer.finish == "refused":
             raise Stop("refused", f"{answer.route} declined to answer. Reword the task.")
         return answer.reply
+
+    def _written(self, reply: Reply) -> TextCalls | None:
+        if not self.strategy.native or reply.calls or reply.finish != "complete":
+            return None
+        return find_text_calls(reply.text, [schema.name for schema in self.toolbox.schemas])
+
+    def _calls_as_text(self, reply: Reply) -> tuple[ToolCall, ...]:
+        """A reply that is only a call can mean nothing else, once the model knows that it runs."""
+        written, history = self._written(reply), self.journal.history
+        if not (written and written.alone and _CALL_AS_TEXT in history.told):
+            return ()
+        quoted = any(is_quoted(call, history.messages) for call in written.calls)
+        return () if quoted else written.calls
 
     async def _act(self, move: Move) -> tuple[list[Result], bool]:
         """The results, and whether the move was carried out to its end."""

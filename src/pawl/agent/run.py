@@ -128,6 +128,8 @@ class Run:
         if background := self._extras.background:
             recall = partial(background, task.instruction, room // 2, self._warnings)
             parts.append(await in_thread(recall))
+        if not task.conversation:
+            parts.append(strategy.how_to_begin)
         self._journal.emit(
             events.RunStarted(
                 instruction=task.instruction,

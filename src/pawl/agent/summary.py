@@ -41,11 +41,11 @@ async def summarise(
     budget = journal.history.budget
     try:
         with budget.reserve(models.quote(SUMMARY, request.tokens // 2, budget)):
-            answer = await models.ask(SUMMARY, request, journal.emit, optional=True)
+            answer = await models.ask(SUMMARY, request, journal.emit, budget=budget, optional=True)
     except ModelError:
         return Summary(digest(messages, length), by_model=False)
     journal.emit(replace(answer, opaque={}))
-    if answer.tool_calls or answer.finish == "refused" or not answer.text.strip():
+    if answer.tool_calls or answer.finish != "complete" or not answer.text.strip():
         return Summary(digest(messages, length), by_model=False)
     return Summary(clip(answer.text.strip(), length), by_model=True)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from pawl.core.errors import StoreError
+from pawl.core.install import how_to_install
 
 _BUCKET_URL = re.compile(r"s3://[\w.-]+(/[^?#@]*)?")
 _ABANDONED_SECONDS = 24 * 3600
@@ -138,7 +139,7 @@ class Bucket:
     def explain(self, error: Exception) -> str:
         """It gives codes, never the text of a server or a client, which may quote a key."""
         if isinstance(error, ImportError):
-            return "s3fs is missing. Install pawl-agent[server]."
+            return f"s3fs is missing. {how_to_install('server')}"
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return "the disk is full. Free some space, or name another folder in TMPDIR."
         code = _code(error)

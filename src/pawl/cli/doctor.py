@@ -14,7 +14,10 @@ _STYLES = {"ok": "green", "missing": "yellow", "broken": "red"}
 def doctor(
     *, model: Model = None, base_url: BaseUrl = None, as_json: AsJson = False, place: Place
 ) -> None:
-    """Say what is configured, what is missing and how to fix it. No token is spent."""
+    """Say what is configured, what is missing and how to fix it.
+
+    With --model, it makes one tiny call to that model. Otherwise no token is spent.
+    """
     from pawl.cli.findings import examine
 
     findings = list(

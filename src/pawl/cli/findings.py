@@ -10,6 +10,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from pawl.cli.conventions import examine_conventions
+from pawl.cli.model_findings import examine_model
 from pawl.config.routes import NO_MODEL, route
 from pawl.config.settings import Settings
 from pawl.config.sources import resolve
@@ -21,11 +22,13 @@ from pawl.core.recall import NO_ENCODER
 from pawl.core.secrets import Secrets
 from pawl.core.text import count
 from pawl.core.usage import Usage
-from pawl.encoders.files import EncoderError, find_files
+from pawl.encoders.files import EncoderError, find_files, lack_of_runtime
 from pawl.models.prices import context_window, cost_of
+from pawl.models.providers import PROVIDERS
 from pawl.models.replay import read_script
 from pawl.models.roles import MAIN
-from pawl.models.route import PROVIDERS, REPLAY
+from pawl.models.route import REPLAY
+from pawl.models.signin import signer_for
 from pawl.sandbox.confinement import sandbox_problem
 from pawl.sandbox.programs import find_program
 from pawl.workspace import Workspace
@@ -91,24 +94,30 @@ def _settings(project: Path, options: Json) -> Iterator[Finding]:
         yield Finding("broken", "config", Secrets().mask(str(error)))
         return
     paths = [folder / CONFIG_NAME for folder in (project, user_config_folder())]
-    found = ", ".join(str(path) for path in paths if path.exists())
-    yield Finding("ok", "config", found or f"No {CONFIG_NAME}, so the defaults hold.")
+    files = ", ".join(str(path) for path in paths if path.exists())
+    yield Finding("ok", "config", files or f"No {CONFIG_NAME}, so the defaults hold.")
     yield from (Finding("missing", "trust", warning) for warning in resolved.warnings)
     settings = resolved.settings
     yield _encoder(settings.memory.policy().encoder)
     if not settings.chain(MAIN):
-        keys = dict.fromkeys(one.key_variable for one in PROVIDERS.values() if one.key_variable)
+        keys = dict.fromkeys(name for one in PROVIDERS.values() for name in one.key_variables)
         have = [name for name in keys if os.environ.get(name)]
-        hint = f"Keys found: {', '.join(have)}." if have else f"Keys go in {', '.join(keys)}."
+        hint = f"Keys found: {', '.join(have)}." if have else "No provider's key is set."
         yield Finding("missing", "model", f"{NO_MODEL} {hint}")
     for role in dict.fromkeys((MAIN, *settings.roles)):
         for name in settings.chain(role):
-            yield _try("model" if role == MAIN else role, partial(_model, settings, name))
+            found = _try("model" if role == MAIN else role, partial(_model, settings, name))
+            yield found
+            asked = options.get("model") and (role, name) == (MAIN, settings.model)
+            if asked and found.state == "ok" and not name.startswith(f"{REPLAY}/"):
+                yield from (Finding(*seen) for seen in examine_model(route(settings, name)))
 
 
 def _encoder(name: str) -> Finding:
     if name == NO_ENCODER:
         return Finding("ok", "encoder", "Switched off, so memory searches by keyword.")
+    if lack := lack_of_runtime():
+        return Finding("missing", "encoder", f"Memory searches by keyword. {lack}")
     try:
         find_files(name, download=False)
     except EncoderError as error:
@@ -136,7 +145,11 @@ def _model(settings: Settings, name: str) -> str:
     window = settings.context_limit or context_window(found)
     facts = [
         f"{name} at {found.base_url}",
-        f"key in {found.key_variable}" if found.key else "no key",
+        f"key in {found.key_variable}"
+        if found.key
+        else "cloud sign-in"
+        if signer_for(found)
+        else "no key",
         f"context of {window:,} tokens" if window else "context unknown",
         "price unknown" if cost_of(found, Usage(1, 1)) is None else "price known",
     ]

@@ -104,6 +104,9 @@ class Host:
 class AgentOptions:
     model: Model = None
     base_url: BaseUrl = None
+    effort: Annotated[
+        str | None, Option(metavar="low|medium|high|max", help="How hard the model thinks.")
+    ] = None
     strategy: Annotated[
         str | None,
         Option(

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from pawl.cli.options import AsJson, Host, Place, flattened
 from pawl.cli.output import complain, group, json_line, line
 from pawl.core.errors import UsageError
+from pawl.core.install import how_to_install
 
 store = group("Copy a whole store, or back one up.")
 
@@ -113,4 +114,4 @@ def _server_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError("That needs an extra: pip install 'pawl-agent[server]'") from error
+        raise UsageError(f"That needs the server extra. {how_to_install('server')}") from error

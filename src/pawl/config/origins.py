@@ -23,7 +23,9 @@ class Origin:
 def origins(settings: Settings, project: Path, guarded: Json, flags: Json) -> Iterator[Origin]:
     given = [(source, dict(_flat(values))) for source, values in layers(project, guarded)[0]]
     given.append(("a flag", dict(_flat(flags))))
-    values = settings.model_dump(mode="json", exclude={"conversation", "memory", "models"})
+    values = settings.model_dump(
+        mode="json", exclude={"conversation", "memory", "models", "from_files"}
+    )
     values["forged"] = sorted(settings.forged)
     values["lessons"] = [lesson.text for lesson in settings.lessons]
     values["memory"] = {

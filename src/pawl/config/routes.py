@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from pawl.config.gateway import revealed, secrets_in
 from pawl.config.settings import ModelSettings, Settings
 from pawl.core.errors import UsageError
 from pawl.core.usage import Usage
@@ -26,6 +27,10 @@ def routes_for(settings: Settings, *roles: str) -> dict[str, list[Route]]:
     return routes
 
 
+def secrets_of(routes: dict[str, list[Route]]) -> list[str]:
+    return [secret for chain in routes.values() for one in chain for secret in one.secrets]
+
+
 def _check_priced(one: Route, settings: Settings) -> None:
     if settings.max_cost is not None and cost_of(one, Usage(1, 1)) is None:
         raise UsageError(
@@ -46,16 +51,21 @@ def route(settings: Settings, name: str) -> Route:
     main = next(iter(settings.chain(MAIN)), name)
     shared = settings.base_url if vendor_of(main) == vendor_of(name) else None
     base_url = (shared or own.base_url) if name == main else (own.base_url or shared)
-    found = find_route(name, base_url, own.api_key_env)
-    if own.api and found.api == "anthropic":
-        raise UsageError(f'{name} speaks only Messages. Take `api` out of [models."{name}"].')
+    found = find_route(name, base_url, own.api_key_env, own.api)
+    headers, query = revealed(own.headers, found.table), revealed(own.query, found.table)
+    effort = settings.effort if name in settings.chain(MAIN) else None
+    if effort and name == main and not found.quirks.efforts:
+        raise UsageError(f"{name} does not think, so it takes no --effort. Leave that out.")
     return replace(
         found,
-        api=own.api or found.api,
         images=own.images is not False,
         context_limit=own.context_limit,
         max_output_tokens=own.max_output_tokens,
+        effort=effort,
         timeout=own.timeout,
         price=Price(**own.price.model_dump()) if own.price else None,
         params=own.params,
+        headers={name.lower(): value for name, value in headers.items()},
+        query=query,
+        secrets=(*found.secrets, *secrets_in(headers), *secrets_in(query)),
     )

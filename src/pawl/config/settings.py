@@ -3,15 +3,19 @@
 import difflib
 import os
 from collections.abc import Iterable
+from datetime import date
 from typing import Annotated, Any, Literal, get_args
 
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from pawl.config.gateway import checked_headers, hold_secrets
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.recall import Arm, Depth, Diversity, MemoryPolicy, Operator
 from pawl.formats.keys import as_word, spelled_as
+from pawl.models.providers import Api
+from pawl.models.quirks import Effort
 from pawl.tools.allowances import RULE
 from pawl.tools.blueprint import Blueprint
 
@@ -29,12 +33,22 @@ def _checked_text(value: object) -> object:
     return value
 
 
+def _as_text(value: object) -> object:
+    """TOML reads `api-version = 2025-04-01` as a date."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float | date) else value
+
+
 Text = Annotated[str, BeforeValidator(_checked_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 Count = Annotated[int, Field(ge=0, le=10**15)]
 Tokens = Annotated[int, Field(gt=0, le=10**9)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
+Gateway = Annotated[
+    dict[Text, Annotated[str, BeforeValidator(_as_text)]], AfterValidator(hold_secrets)
+]
 Role = Literal["main", "summary", "extract", "reader", "judge", "librarian"]
 
 
@@ -52,7 +66,9 @@ class PriceSettings(_Table, frozen=True):
 class ModelSettings(_Table, frozen=True):
     base_url: Text | None = None
     api_key_env: Text | None = None
-    api: Literal["chat", "responses"] | None = None
+    api: Api | None = None
+    headers: Annotated[Gateway, AfterValidator(checked_headers)] = {}
+    query: Gateway = {}
     images: bool | None = None
     context_limit: Tokens | None = None
     max_output_tokens: Tokens | None = None
@@ -101,6 +117,7 @@ class Settings(_Table, frozen=True):
     base_url: Text | None = None
     roles: dict[Role, Texts] = {}
     models: dict[str, ModelSettings] = {}
+    effort: Annotated[Effort | None, BeforeValidator(as_word)] = None
 
     strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] = "tools"
     prompt: Text | None = None
@@ -134,6 +151,9 @@ class Settings(_Table, frozen=True):
     max_parallel_lanes: Tokens | None = None
     lane_timeout: Seconds = 3600
     stall_timeout: Seconds = 900
+
+    #: What the pawl.toml files said, so that a resumed run can tell what was edited since.
+    from_files: dict[str, pydantic.JsonValue] | None = None
 
     def chain(self, role: str) -> tuple[str, ...]:
         """A role's models, in order. `model` takes the place of the first for `main`."""

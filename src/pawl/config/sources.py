@@ -1,24 +1,21 @@
 """Making one set of settings of the user's file, the project's, the environment and the flags."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from pawl.config.resuming import restored, with_edits
 from pawl.config.settings import Settings, respelled, validated
 from pawl.config.trust import is_trusted, risky
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import CONFIG_NAME, absolute, user_config_folder
 from pawl.core.recall import NO_ENCODER
-from pawl.core.secrets import MASK
 from pawl.formats.toml import read_toml
 from pawl.models.route import REPLAY, vendor_of
 
 _VARIABLES = {"model": "PAWL_MODEL", "base_url": "PAWL_BASE_URL"}
 _TABLES = ("roles", "models", "memory")
-#: What a run began with and cannot change: its history or its baseline depends on them.
-_FIXED = ("strategy", "prompt", "lessons", "artifacts", "protect")
 
 
 @dataclass(frozen=True)
@@ -30,21 +27,28 @@ class Resolved:
 def resolve(
     project: Path, options: Json, stored: Json | None = None, guarded: Json | None = None
 ) -> Resolved:
-    """`stored` is what a run that is being resumed had. Only `options` overrule that."""
+    """`stored` is what a run that is being resumed had. `options` and edited files overrule it."""
     options = checked_options(options)
     given, held_back = layers(project, guarded or {})
-    values = _merge(*(layer for _, layer in given))
+    values, files = _merge(*(layer for _, layer in given)), _merge(given[0][1], given[1][1])
     variables = _merge(*(layer for _, layer in _from_environment()))
+    waiting = held_back
     if stored is not None:
-        values = _restored(stored, values, options)
-        if "model" not in options and variables.get("model") not in (None, _main(stored)):
+        then = stored.get("from_files")
+        values = with_edits(restored(stored, values, options), then, files, held_back)
+        address = {"base_url": values.pop("base_url", None)}
+        same = vendor_of(_main(values) or "") == vendor_of(_main(stored) or "")
+        values |= address if same or address["base_url"] != stored["base_url"] else {}
+        files |= {key: then[key] for key in held_back if then and key in then}
+        waiting = {key: value for key, value in held_back.items() if value != files.get(key)}
+        if "model" not in options and variables.get("model") not in (None, _main(values)):
             variables = {}  # They describe another model than this run's.
     address = {"base_url": variables["base_url"]} if "base_url" in variables else {}
-    settings = Settings.model_validate(_merge(values, address | options))
-    if not held_back or stored is not None:
+    settings = Settings.model_validate(_merge(values, address | options) | {"from_files": files})
+    if not waiting:
         return Resolved(settings)
     warning = (
-        f"Ignoring {', '.join(held_back)} in {project / CONFIG_NAME}, which you have not trusted "
+        f"Ignoring {', '.join(waiting)} in {project / CONFIG_NAME}, which you have not trusted "
         "as it now stands. Read it, then run `pawl trust`."
     )
     return Resolved(settings, (warning,))
@@ -107,18 +111,6 @@ def _merge(*layers: Json) -> Json:
 
 def _main(values: Json) -> str | None:
     return values.get("model") or next(iter(values.get("roles", {}).get("main", ())), None)
-
-
-def _restored(stored: Json, current: Json, options: Json) -> Json:
-    for key in _FIXED:
-        if key in options and options[key] != stored[key]:
-            raise UsageError(f"A resumed run cannot change its {key}. Start a new run for that.")
-    masked = [key for key in stored if MASK in json.dumps(stored[key]) and key not in options]
-    if lost := [key for key in masked if key not in current]:
-        raise UsageError(
-            f"This run's {lost[0]} held a secret, so it was not stored. Give it again."
-        )
-    return stored | {key: current[key] for key in masked}
 
 
 def _anchored(values: Json, folder: Path) -> Json:

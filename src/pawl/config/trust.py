@@ -16,7 +16,7 @@ from pawl.core.recall import NO_ENCODER
 from pawl.models.route import REPLAY
 
 _HARMLESS = {
-    *("strategy", "artifacts", "protect", "check_timeout", "context_limit"),
+    *("strategy", "artifacts", "protect", "check_timeout", "context_limit", "effort"),
     *("max_steps", "max_tokens", "max_cost", "max_time"),
     *("max_depth", "max_parallel_lanes", "lane_timeout", "stall_timeout"),
 }

@@ -95,10 +95,12 @@ class MessageAdded(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class GuidanceChanged(Event):
-    """What AGENTS.md files, skills and servers now add to the end of the system prompt."""
+    """What AGENTS.md files, skills and servers now tell the model."""
 
     type = "guidance.changed"
     text: str
+    #: It is said in a message, and enters the system prompt only with the next summary.
+    appended: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +128,10 @@ class ModelFailed(Event):
     error: str
     #: Seconds until the route is tried again, or None if it is not.
     retry_in: float | None = None
+    #: `key`, `model`, `rate_limit`, `quota`, `server` or `network`, if that can be told.
+    cause: str | None = None
+    #: What the attempt was billed for all the same.
+    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,11 +146,11 @@ class ModelFinished(Event):
     finish: Finish
     opaque: Json
     usage: Usage
+    prefix: str = ""
 
     @property
     def reply(self) -> Reply:
-        provider = self.route.partition("/")[0]
-        return Reply(self.text, self.tool_calls, self.finish, self.opaque, provider)
+        return Reply(self.text, self.tool_calls, self.finish, self.opaque, self.route, self.prefix)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,7 +207,7 @@ class ContextSummarised(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ContextLimited(Event):
-    """A server turned a request down as too long, and so showed its real limit."""
+    """A server has shown the real size of its context."""
 
     type = "context.limited"
     route: str

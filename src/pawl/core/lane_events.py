@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pawl.core.events import Event
+from pawl.core.events import Event, ModelFailed, ModelFinished
 from pawl.core.messages import Json
 from pawl.core.status import Status
 from pawl.core.usage import Usage
@@ -78,3 +78,13 @@ class CrewFinished(Event):
     applied: bool = False
     usage: Usage = field(default_factory=Usage)
     lanes: list[Json] = field(default_factory=list)
+
+
+def spent_by(event: Event) -> Usage | None:
+    """What this event adds to its run's bill, if anything."""
+    match event:
+        case ModelFinished() | LaneSpent():
+            return event.usage
+        case ModelFailed() if event.usage.total_tokens:
+            return event.usage
+    return None

@@ -34,6 +34,8 @@ class ToolSchema:
     name: str
     description: str
     parameters: Json
+    #: The run can do without it, should a provider refuse its schema.
+    optional: bool = False
 
     @cached_property
     def tokens(self) -> int:
@@ -56,9 +58,16 @@ class Reply:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     finish: Finish = "complete"
-    #: Reasoning in the provider's own form. It goes back untouched, and only to `provider`.
+    #: Reasoning in the provider's own form. It goes back untouched, and to no other provider.
     opaque: Json = field(default_factory=dict)
-    provider: str = ""
+    #: The model that wrote it, as PROVIDER/NAME.
+    route: str = ""
+    #: A digest of the request that it answered, if its reasoning is valid only after that.
+    prefix: str = ""
+
+    @property
+    def provider(self) -> str:
+        return self.route.partition("/")[0]
 
     @cached_property
     def tokens(self) -> int:

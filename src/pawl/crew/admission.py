@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pawl.config.routes import NO_MODEL, routes_for
+from pawl.config.routes import NO_MODEL, routes_for, secrets_of
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
 from pawl.core.errors import UsageError
@@ -61,7 +61,7 @@ def check_lanes(lanes: Sequence[Lane], settings: Settings, options: Options) -> 
             if not (lane.model or settings.chain(MAIN)):
                 raise UsageError(f"{NO_MODEL} For another agent, pass --worker-command.")
             routes = routes_for(with_own_model(settings, lane), MAIN, SUMMARY)
-            models[own] = [route.key for chain in routes.values() for route in chain]
+            models[own] = secrets_of(routes)
     return [key for keys in models.values() for key in keys]
 
 

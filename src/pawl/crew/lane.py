@@ -8,8 +8,8 @@ from functools import partial
 from pawl.agent.spec import AgentSpec
 from pawl.core.disk import with_fix
 from pawl.core.errors import UsageError
-from pawl.core.events import Event, ModelFinished, RunResumed, RunStarted, Warned
-from pawl.core.lane_events import LaneFinished, LaneSpent, LaneStarted
+from pawl.core.events import Event, RunResumed, RunStarted, Warned
+from pawl.core.lane_events import LaneFinished, LaneSpent, LaneStarted, spent_by
 from pawl.core.secrets import map_strings
 from pawl.core.status import Status, Stop
 from pawl.core.text import clip
@@ -180,8 +180,8 @@ class Attempt:
         match event:
             case RunStarted() | RunResumed():
                 self._agent_run = event.run_id
-            case ModelFinished() | LaneSpent():
-                self._charge(event.usage)
+            case _ if usage := spent_by(event):
+                self._charge(usage)
             case Warned():
                 self._warn(event.message)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pawl.core.errors import UsageError
+from pawl.core.install import how_to_install
 from pawl.db.database import Database
 from pawl.db.sqlite import SQLite
 
@@ -14,5 +15,5 @@ def open_database(location: Path | str, patience: float = 30) -> Database:
     try:
         from pawl.db.postgres import Postgres
     except ImportError as error:
-        raise UsageError("PostgreSQL needs an extra: pip install 'pawl-agent[postgres]'") from error
+        raise UsageError(f"PostgreSQL needs an extra. {how_to_install('postgres')}") from error
     return Postgres(location, patience)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from pawl.core.errors import PawlError
@@ -35,8 +36,20 @@ class ModelFiles:
         return digest.hexdigest()[:16]
 
 
+def lack_of_runtime() -> str | None:
+    """Why no model can run here, if none can."""
+    if not (missing := [name for name in ("onnxruntime", "onnx") if not find_spec(name)]):
+        return None
+    return (
+        f"pawl was installed without {' and '.join(missing)}, for want of a build for this "
+        "Python and system. Python 3.13 has one on Linux and every Mac."
+    )
+
+
 def find_files(name: str, *, download: bool = True) -> ModelFiles:
     """`name` is a folder's whole path, or a repository on the hub."""
+    if lack := lack_of_runtime():
+        raise EncoderError(lack)
     if os.path.isabs(name):
         if found := _within(Path(name)):
             return found

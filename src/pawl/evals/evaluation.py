@@ -12,8 +12,8 @@ from pawl.agent.spec import AgentSpec
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
 from pawl.core.errors import UsageError
-from pawl.core.events import Emit, Event, ModelFinished, RunFinished, ToolFinished
-from pawl.core.lane_events import LaneSpent
+from pawl.core.events import Emit, Event, RunFinished, ToolFinished
+from pawl.core.lane_events import LaneSpent, spent_by
 from pawl.core.status import Status, Stop
 from pawl.core.threads import in_thread
 from pawl.evals.events import EvalFinished, Judged, Predicted
@@ -119,8 +119,8 @@ class Evaluation:
         used: set[str] = set()
 
         def hear(event: Event) -> None:
-            if isinstance(event, ModelFinished | LaneSpent):
-                self.recorder.emit(LaneSpent(lane=task.id, usage=event.usage))
+            if usage := spent_by(event):
+                self.recorder.emit(LaneSpent(lane=task.id, usage=usage))
             elif isinstance(event, ToolFinished) and not event.is_error:
                 used.add(event.name)
 

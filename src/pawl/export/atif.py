@@ -61,6 +61,10 @@ def _steps(entry: Turn | events.Event) -> Iterator[Json]:
             yield _step("system", entry.briefing, entry.time, extra={"kind": "briefing"})
         case events.GuidanceChanged():
             yield _step("system", entry.text, entry.time, extra={"kind": "guidance"})
+        case events.ModelFailed() if entry.usage.total_tokens:
+            extra = {"kind": entry.type, "error": entry.error}
+            spent = {"metrics": _metrics(entry.usage), "llm_call_count": 1}
+            yield _step("agent", "", entry.time, model_name=entry.route, extra=extra, **spent)
         case events.MessageAdded():
             source = "user" if entry.kind in (INSTRUCTION, TURN) else "system"
             yield _step(source, entry.text, entry.time, extra={"kind": entry.kind})

@@ -70,6 +70,8 @@ class _Reader:
 
     def take(self, event: events.Event) -> None:
         transcript = self.transcript
+        if isinstance(event, events.ModelFailed):
+            transcript.usage += event.usage
         match event:
             case events.ModelFinished():
                 turn = Turn(event, [Action(call) for call in event.tool_calls])

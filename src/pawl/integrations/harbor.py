@@ -19,7 +19,8 @@ from harbor.agents.agent_auth_resolution import (
     ResolvedModelConnection,
 )
 from harbor.agents.capabilities import AgentCapabilities
-from harbor.agents.installed.base import ApiError, BaseInstalledAgent, NonZeroAgentExitCodeError
+from harbor.agents.installed import base as errors
+from harbor.agents.installed.base import BaseInstalledAgent
 from harbor.agents.options import InstalledAgentOptions
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
@@ -33,7 +34,8 @@ from pawl.integrations.harbor_install import (
     PYTHON,
     pack_wheel,
 )
-from pawl.models.route import PROVIDERS, Provider
+from pawl.models.providers import PROVIDERS, Provider
+from pawl.models.quirks import Effort
 
 _FLAGS = ("strategy", "max_steps", "max_tokens", "max_cost", "max_time", "context_limit")
 # The arguments come from a file. On a command line a long task would not fit, and the model's
@@ -41,6 +43,15 @@ _FLAGS = ("strategy", "max_steps", "max_tokens", "max_cost", "max_time", "contex
 _START = "import json, sys; from pawl.cli import main; main(json.load(open(sys.argv[1])))"
 _STOP_SECONDS = 20
 _EXPORT_SECONDS = 120
+#: By the `cause` of the last failed call. Harbor decides by the type whether to try a task again.
+_ERRORS = {
+    "key": errors.AgentAuthenticationError,
+    "model": errors.ModelNotFoundError,
+    "rate_limit": errors.ApiRateLimitError,
+    "quota": errors.ApiUsageLimitError,
+    "server": errors.ApiInternalServerError,
+    "network": errors.NetworkConnectionError,
+}
 
 
 class PawlOptions(InstalledAgentOptions):
@@ -48,6 +59,7 @@ class PawlOptions(InstalledAgentOptions):
         None, description="A wheel's path or URL, or a git+ URL. Default: the pawl installed here."
     )
     strategy: Literal["tools", "react", "batch", "epe", "hierarchical", "combined"] | None = None
+    reasoning_effort: Effort | None = Field(None, description="How hard the model thinks.")
     max_steps: int | None = Field(None, ge=0, description="The most replies of the model.")
     max_tokens: int | None = Field(None, ge=0, description="The most tokens, input plus output.")
     max_cost: float | None = Field(None, ge=0, description="The most dollars for a task.")
@@ -72,7 +84,7 @@ class PawlOptions(InstalledAgentOptions):
 
 
 class Pawl(BaseInstalledAgent):
-    capabilities = AgentCapabilities(atif=True, base_url=True)
+    capabilities = AgentCapabilities(atif=True, base_url=True, reasoning_effort=True)
     options_model = PawlOptions
     MODEL_CONNECTION = ModelConnectionSpec()
 
@@ -86,10 +98,11 @@ class Pawl(BaseInstalledAgent):
     ) -> ResolvedModelConnection:
         """Tells Harbor where pawl's providers are, since it does not know them all."""
         name = (model_name or "").partition("/")[0]
-        if (provider := PROVIDERS.get(name)) and provider.key_variable:
+        if (provider := PROVIDERS.get(name)) and provider.key_variables:
+            own = {(name, None): provider.base_url} if provider.base_url else {}
             options["spec"] = ModelConnectionSpec(
-                agent_provider_access=ProviderAccess([provider.key_variable]),
-                base_url_overrides={(name, None): provider.base_url},
+                agent_provider_access=ProviderAccess(list(provider.key_variables)),
+                base_url_overrides=own,
             )
         return super().resolve_model_connection_config(model_name, resolve_env, **options)
 
@@ -99,7 +112,10 @@ class Pawl(BaseInstalledAgent):
     ) -> None:
         """Harbor asks this once, before it builds any container."""
         model = kwargs.get("model_name")
-        variable, address = _provider(model).key_variable, connection.user_supplied_base_url
+        provider, address = _provider(model), connection.user_supplied_base_url
+        variable = next(iter(provider.key_variables), None)
+        if not (address or provider.base_url or provider.locate("chat")):
+            raise ValueError(f"{model} needs an address. Set {provider.address_variables[0]}.")
         if variable and not (connection.api_key or address):
             raise ValueError(f"{model} needs a key. Set {variable}.")
         if not (variable or address):
@@ -142,13 +158,12 @@ class Pawl(BaseInstalledAgent):
         )
         # With / for its project, pawl would take stock of the whole machine.
         enter = f'[ "$PWD" != / ] || cd {folder}/empty; export PAWL_STORE={folder}/store'
-        variable, key = _provider(self.model_name).key_variable, self.model_connection.api_key
         try:
             ended = await environment.exec(
                 f"mkdir -p {logs} {folder}/empty; {enter}; echo $$ >{folder}/pid; "
                 f"exec {PYTHON} -c {shlex.quote(_START)} {folder}/arguments.json "
                 f"</dev/null >{logs}/pawl.jsonl 2>{logs}/pawl.txt",
-                env={variable: key} if variable and key else None,
+                env=self._variables or None,
             )
         except BaseException:
             # At a timeout Harbor only stops waiting. pawl would work on while it is graded.
@@ -184,6 +199,7 @@ class Pawl(BaseInstalledAgent):
         """The container is the sandbox. Memory would be empty, and would download an encoder."""
         values = {name: getattr(self.options, name) for name in _FLAGS}
         values |= {"instruction": instruction, "model": self.model_name, "base_url": self._address}
+        values["effort"] = self.options.reasoning_effort
         given = (
             f"--{name.replace('_', '-')}={value}"
             for name, value in values.items()
@@ -192,10 +208,18 @@ class Pawl(BaseInstalledAgent):
         return ["run", "--project=.", "--yes", "--sandbox=none", "--no-memory", "--json", *given]
 
     @property
+    def _variables(self) -> dict[str, str]:
+        """The key, and for a cloud what names the user's place in it."""
+        provider, key = _provider(self.model_name), self.model_connection.api_key
+        names = provider.address_variables if provider.domains else ()
+        place = {name: value for name in names if (value := self._get_env(name))}
+        return place | ({provider.key_variables[0]: key} if key and provider.key_variables else {})
+
+    @property
     def _address(self) -> str | None:
         """Harbor's addresses for Anthropic and Ollama stop short of the /v1 that pawl's have."""
         url: str = (self.model_connection.user_supplied_base_url or "").rstrip("/")
-        short = _provider(self.model_name).api == "anthropic" or not urlsplit(url).path
+        short = str(self.model_name).startswith("anthropic/") or not urlsplit(url).path
         return f"{url.removesuffix('/v1')}/v1" if url and short else url or None
 
     async def _make_folder(self, environment: BaseEnvironment, path: str) -> None:
@@ -205,16 +229,24 @@ class Pawl(BaseInstalledAgent):
 
     async def _raise_if_no_attempt(self, environment: BaseEnvironment, exit_code: int) -> None:
         """A run that fails at its task is a result. Harbor also grades after these two errors."""
-        last = await environment.exec(f"tail -n 1 {self._logs}/pawl.jsonl")
-        try:
-            event = json.loads((last.stdout or "").strip().rpartition("\n")[2])
-        except ValueError:
-            event = {}
+        event = await self._last(environment, "run.finished")
         if event.get("stop_reason") == "model_error":
-            raise ApiError(event["detail"])
+            cause = (await self._last(environment, "model.failed")).get("cause")
+            raise _ERRORS.get(str(cause), errors.ApiError)(event["detail"])
         if event.get("stop_reason") in (None, "internal_error"):
             said = await environment.exec(f"tail -n 20 {self._logs}/pawl.txt")
-            raise NonZeroAgentExitCodeError(f"pawl exited with {exit_code}: {said.stdout or ''}")
+            raise errors.NonZeroAgentExitCodeError(
+                f"pawl exited with {exit_code}: {said.stdout or ''}"
+            )
+
+    async def _last(self, environment: BaseEnvironment, kind: str) -> dict[str, Any]:
+        """The last event of a type, or nothing."""
+        start = shlex.quote(f'^{{"type": *"{kind}"')
+        found = await environment.exec(f"grep {start} {self._logs}/pawl.jsonl | tail -n 1")
+        try:
+            return dict(json.loads((found.stdout or "").strip().rpartition("\n")[2]))
+        except ValueError:
+            return {}
 
 
 def _provider(model: str | None) -> Provider:

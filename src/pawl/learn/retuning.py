@@ -75,6 +75,7 @@ def _lock(descriptor: int) -> bool:
 def _environment(settings: Settings) -> dict[str, str]:
     """The only secrets in it are the keys of the gate's own models."""
     names = [settings.chain(role)[:1] for role in ("judge", "reader", "main")]
-    keys = {route(settings, chain[0]).key for chain in names if chain and names[0]}
+    routes = [route(settings, chain[0]) for chain in names if chain and names[0]]
+    keys = {secret for one in routes for secret in one.secrets}
     passed = [name for name, value in os.environ.items() if value.strip() in keys - {""}]
     return Secrets().child_environment([*_KEPT, *passed])

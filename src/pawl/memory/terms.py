@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 import regex
-import Stemmer
+import snowballstemmer
 
 #: Scripts that put no space between words. They are indexed by each letter and each pair.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -42,7 +42,10 @@ _IRREGULAR = """
 _STOPS = frozenset(_STOP_WORDS.split())
 _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR.split())
 _stemming = threading.Lock()
-_STEMMERS = {"latin": Stemmer.Stemmer("english", 0), "cyrillic": Stemmer.Stemmer("russian", 0)}
+_STEMMERS = {
+    "latin": snowballstemmer.stemmer("english"),
+    "cyrillic": snowballstemmer.stemmer("russian"),
+}
 
 
 def terms(text: str) -> list[str]:

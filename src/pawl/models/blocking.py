@@ -4,10 +4,12 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pawl.core.errors import UsageError
+from pawl.core.events import Event
+from pawl.core.lane_events import spent_by
 from pawl.core.messages import UserMessage
 from pawl.core.usage import Usage
 from pawl.models.exchange import Request
@@ -18,6 +20,7 @@ from pawl.models.route import Route
 T = TypeVar("T")
 
 _MAX_OUTPUT_TOKENS = 4096
+_NO_ANSWER = "It declined, or its reply was cut off."
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,27 @@ class BlockingModels:
         self._lock = threading.Lock()
 
     def complete(self, role: str, system: str, text: str) -> Iterator[Attempt]:
-        request = Request(system, [UserMessage(text)])
+        request = Request(system, [UserMessage(text)], max_output=_MAX_OUTPUT_TOKENS)
         for name in self._chain(role):
-            started = time.perf_counter()
-            try:
-                answer = self._run(self._of(name).ask(role, request, lambda _: None, optional=True))
-            except (ModelError, UsageError) as error:
-                yield Attempt(name, time.perf_counter() - started, error=str(error))
-            else:
-                yield Attempt(name, time.perf_counter() - started, answer.text, usage=answer.usage)
+            yield self._attempt(name, role, request)
+
+    def _attempt(self, name: str, role: str, request: Request) -> Attempt:
+        started, spent = time.perf_counter(), Usage()
+        error: str | None
+
+        def hear(event: Event) -> None:
+            nonlocal spent
+            spent += spent_by(event) or Usage()
+
+        try:
+            answer = self._run(self._of(name).ask(role, request, hear, optional=True))
+        except (ModelError, UsageError) as failure:
+            text, error = "", str(failure)
+        else:
+            hear(answer)
+            text, error = (answer.text, None) if answer.finish == "complete" else ("", _NO_ANSWER)
+        seconds = time.perf_counter() - started
+        return Attempt(name, seconds, text, error, spent if spent.total_tokens else None)
 
     def close(self) -> None:
         while self._models:
@@ -67,9 +82,7 @@ class BlockingModels:
     def _of(self, name: str) -> Models:
         with self._lock:
             if name not in self._models:
-                route = self._route(name)
-                limit = route.max_output_tokens or _MAX_OUTPUT_TOKENS
-                self._models[name] = Models({MAIN: [replace(route, max_output_tokens=limit)]})
+                self._models[name] = Models({MAIN: [self._route(name)]})
             return self._models[name]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:

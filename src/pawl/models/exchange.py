@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pawl.core.messages import Finish, Json, Message, ToolCall, ToolSchema
 from pawl.core.secrets import map_strings
@@ -13,6 +13,8 @@ from pawl.formats.bounds import check_bounds
 from pawl.models.route import Route
 
 OnText = Callable[[str], None]
+#: Beside what a stored reply can be: `full`, the context ran out; `failed`, any unknown reason.
+Ending = Finish | Literal["full", "failed"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Request:
     tools: tuple[ToolSchema, ...] = ()
     #: The estimated size of `messages`, from a caller who keeps count.
     message_tokens: int | None = None
+    #: The room for the reply, thinking included. It is raised if that proves too little.
+    max_output: int | None = None
+    #: The same for all requests of one conversation.
+    cache_key: str = ""
 
     @property
     def tokens(self) -> int:
@@ -37,11 +43,15 @@ class Request:
 class Answer:
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
-    finish: Finish = "complete"
+    ending: Ending = "complete"
     opaque: Json = field(default_factory=dict)
     #: As the server reported it. A count that it left out is 0.
     usage: Usage = field(default_factory=Usage)
     served_by: str = ""
+    #: The server's own word for the ending.
+    reason: str = ""
+    #: What its thinking is bound to. See `Reply.prefix`.
+    prefix: str = ""
 
 
 class Model(Protocol):
@@ -49,6 +59,9 @@ class Model(Protocol):
 
     async def answer(self, role: str, request: Request, on_text: OnText) -> Answer:
         """One attempt. Raises `ModelError`."""
+
+    async def window(self) -> int | None:
+        """The size of the context, if the server tells."""
 
     async def close(self) -> None: ...
 

@@ -5,18 +5,25 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from urllib.parse import quote
 
 import httpx2
 
 from pawl.core.errors import UsageError
 from pawl.core.text import one_line
-from pawl.models.anthropic import AnthropicMessages
-from pawl.models.chat_completions import ChatCompletions
+from pawl.core.threads import in_thread
 from pawl.models.exchange import Answer, OnText, Request
 from pawl.models.failures import ModelError, refusal
-from pawl.models.responses import Responses
-from pawl.models.route import Api, Route
-from pawl.models.wire import Reader, Wire, read_event
+from pawl.models.providers import Api
+from pawl.models.route import Route
+from pawl.models.self_hosted import served_window
+from pawl.models.signin import signer_for
+from pawl.models.wire.base import Reader, Wire, read_event
+from pawl.models.wire.chat_completions import ChatCompletions
+from pawl.models.wire.messages import Messages
+from pawl.models.wire.responses import Responses
 
 _CONNECT_SECONDS = 15
 _LINGER_SECONDS = 1
@@ -31,44 +38,67 @@ _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionErr
 _WIRES: dict[Api, Callable[[Route], Wire]] = {
     "chat": ChatCompletions,
     "responses": Responses,
-    "anthropic": AnthropicMessages,
+    "messages": Messages,
 }
 _NEEDS_RESPONSES = re.compile(
     r"v1/responses|/responses\b|responses (?:API|endpoint)", re.IGNORECASE
 )
+_NO_TOOLS = re.compile(r"not support tool|tool.{0,40}requires --|support tool use", re.IGNORECASE)
+_EFFORT = re.compile(r"effort|reasoning|thinking", re.IGNORECASE)
 
 
 class HttpModel:
+    """A model behind one of the three APIs."""
+
     def __init__(self, route: Route) -> None:
         self.route = route
         self._wire = _WIRES[route.api](route)
-        self._headers = {"content-type": "application/json", **self._wire.headers}
+        self._headers = {
+            "content-type": "application/json",
+            **self._wire.headers,
+            **_key_header(route, self._wire.key_header),
+            **route.headers,
+        }
+        self._sign = signer_for(route)
         self._client: httpx2.AsyncClient | None = None
+        path = (route.quirks.path or self._wire.path).format(model=quote(route.model, safe="@"))
         try:
-            self._url = httpx2.URL(route.base_url + self._wire.path)
+            self._url = httpx2.URL(route.base_url + path, params=dict(route.query) or None)
         except httpx2.InvalidURL as error:
             raise UsageError(f"{route.base_url!r} is not a base URL: {error}.") from error
 
     async def answer(self, role: str, request: Request, on_text: OnText) -> Answer:
         client = self._client = self._client or self._connect()
-        reader = self._wire.reader()
-        body = self._wire.body(request)
+        reader, encoded = self._wire.reader(), self._wire.transcript.encode(request)
+        body, proof = encoded.body, None
+        if self._sign:
+            proof = await in_thread(partial(self._sign, str(self._url), body))
         try:
-            async with client.stream("POST", self._url, content=body) as response:
+            async with client.stream("POST", self._url, content=body, headers=proof) as response:
                 await self._read(response, reader, on_text)
-            return reader.answer()
-        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            answer = reader.answer()
+            return replace(answer, prefix=encoded.prefix) if answer.opaque else answer
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            proxied = "" if self.route.is_local else " any proxy,"
             raise ModelError(
                 f"Cannot reach {self.route.base_url} ({_reason(error)}). "
-                "Check the network, that the server is up, and --base-url.",
+                f"Check the network,{proxied} that the server is up, and --base-url.",
                 "unreachable",
+                cause="network",
             ) from error
         except httpx2.SSEError as error:
             raise _endless("A line of the reply", _MAX_EVENT_BYTES) from error
         except httpx2.HTTPError as error:
-            raise ModelError(f"The connection failed ({_reason(error)}).", "passing") from error
+            message = f"The connection failed ({_reason(error)})."
+            raise ModelError(message, "passing", cause="network") from error
         except _WRONG_SHAPE as error:
             raise ModelError(f"The reply is garbled ({_reason(error)}).", "passing") from error
+
+    async def window(self) -> int | None:
+        with suppress(httpx2.HTTPError, ModelError, *_WRONG_SHAPE):
+            self._client = self._client or self._connect()
+            return await served_window(self._client, self.route)
+        return None
 
     async def close(self) -> None:
         if self._client:
@@ -118,27 +148,39 @@ class HttpModel:
 
     def _with_fix(self, response: httpx2.Response, body: str) -> ModelError:
         error = refusal(response.status_code, body, response.headers)
-        route, lasting = self.route, error.kind == "lasting"
-        table = f'under [models."{route.name}"] in pawl.toml'
-        if lasting and route.api == "chat" and _NEEDS_RESPONSES.search(str(error)):
-            fix = f'Set api = "responses" {table}.'
-            if route.provider == "openai":
-                fix = (
-                    f'Use --model openai-responses/{route.model}, or set api = "responses" {table}.'
-                )
-        elif response.status_code in (401, 403):
-            fix = f"Check {route.key_variable or 'api_key_env in pawl.toml'}."
-        elif response.status_code == 404 and route.api == "responses":
-            fix = "Check the model's name, the base URL, and that the server has the Responses API."
-        elif response.status_code == 404 or response.is_redirect:
-            fix = "Check the model's name, and that the base URL ends in /v1."
-        elif lasting and "max_tokens" in body:
-            fix = f"Set max_output_tokens {table}."
-        else:
-            return error
-        explained = ModelError(f"{str(error).rstrip('.')}. {fix}", "lasting")
-        explained.may_be_image = error.may_be_image
-        return explained
+        if fix := _fix(self.route, response, error):
+            error.args, error.kind = (f"{str(error).rstrip('.')}. {fix}",), "lasting"
+        return error
+
+
+def _key_header(route: Route, usual: str) -> dict[str, str]:
+    name = route.quirks.key_header or usual
+    if route.key_variable == "ANTHROPIC_AUTH_TOKEN":
+        name = "authorization"
+    value = f"Bearer {route.key}" if name == "authorization" else route.key
+    return {name: value} if route.key else {}
+
+
+def _fix(route: Route, response: httpx2.Response, error: ModelError) -> str | None:
+    if error.kind != "lasting":
+        return None
+    if route.api == "chat" and _NEEDS_RESPONSES.search(str(error)):
+        fix = f'Set api = "responses" {route.table}.'
+        other = f"Or use --model openai-responses/{route.model}."
+        return f"{fix} {other}" if route.provider == "openai" else fix
+    if error.cause == "key":
+        return f"Check {route.key_variable or 'api_key_env in pawl.toml'}."
+    if response.status_code == 404 and route.api == "responses":
+        return "Check the model's name, the base URL, and that the server has the Responses API."
+    if response.status_code == 404 or response.is_redirect:
+        return "Check the model's name, and that the base URL ends in /v1."
+    if error.part == "max_output":
+        return f"Set max_output_tokens {route.table}."
+    if _NO_TOOLS.search(str(error)):
+        return "Choose a model that can call tools, or use --strategy react."
+    if route.effort and _EFFORT.search(str(error)):
+        return "Choose another --effort, or leave it out."
+    return None
 
 
 async def _within(response: httpx2.Response, max_bytes: int) -> AsyncIterator[bytes]:

@@ -22,7 +22,7 @@ def could_be(reported: int, estimate: int) -> bool:
     return reported <= estimate * BYTES_PER_TOKEN + _TEMPLATE_TOKENS
 
 
-def seems_cut(reported: int, estimate: int) -> bool:
+def seems_low(reported: int, estimate: int) -> bool:
     return 0 < reported < min(estimate / 2, estimate - _NOTICEABLE_TOKENS)
 
 
@@ -30,7 +30,7 @@ def meter(route: Route, answer: Answer, estimate: int) -> Usage:
     usage = answer.usage
     prompt = usage.input_tokens
     if not prompt or (prompt > _ABSURD_TOKENS and not could_be(prompt, estimate)):
-        usage = Usage(estimate, usage.output_tokens, estimated=True)
+        usage = Usage(estimate, usage.output_tokens, cost_usd=usage.cost_usd, estimated=True)
     if not 0 < usage.output_tokens <= _ABSURD_TOKENS:
         reasoning = estimate_tokens(json.dumps(answer.opaque)) if answer.opaque else 0
         written = Reply(answer.text, answer.calls).tokens + reasoning

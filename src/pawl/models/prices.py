@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from pawl.core.usage import Usage
+from pawl.models.providers import PROVIDERS
 from pawl.models.route import Route
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-_LISTED_PROVIDERS = ("openai", "anthropic", "openrouter")
 _PER = 1_000_000
 
 
@@ -36,11 +36,19 @@ def context_window(route: Route) -> int | None:
     return listed.model.context_window if listed else None
 
 
+def price_step(route: Route) -> int | None:
+    """The size of prompt past which every token costs more, if there is one."""
+    listed = None if route.price else _look_up(route, Usage())
+    tiers = getattr(listed.model_price.input_mtok, "tiers", ()) if listed else ()
+    return min((tier.start for tier in tiers), default=None)
+
+
 _unlisted: set[str] = set()
 
 
 def _look_up(route: Route, usage: Usage) -> "PriceCalculation | None":
-    if route.vendor not in _LISTED_PROVIDERS or route.name in _unlisted:
+    provider = PROVIDERS.get(route.provider)
+    if not (provider and provider.listed_as) or route.name in _unlisted:
         return None
     import genai_prices  # The table takes longer to load than all the rest of pawl.
 
@@ -50,8 +58,9 @@ def _look_up(route: Route, usage: Usage) -> "PriceCalculation | None":
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,
     )
+    model = route.model.removeprefix("google/") if route.provider == "vertex" else route.model
     try:
-        return genai_prices.calc_price(counts, route.model, provider_id=route.vendor)
+        return genai_prices.calc_price(counts, model, provider_id=provider.listed_as)
     except LookupError:
         _unlisted.add(route.name)
         return None

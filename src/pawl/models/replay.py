@@ -35,6 +35,9 @@ class ReplayModel:
         on_text(answer.text)
         return answer
 
+    async def window(self) -> None:
+        return
+
     async def close(self) -> None:
         return
 

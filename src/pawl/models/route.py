@@ -2,35 +2,16 @@
 
 import ipaddress
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
 
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
+from pawl.models.providers import PROVIDERS, Api, first_set
+from pawl.models.quirks import Effort, Quirks, quirks_of
 
 REPLAY = "replay"
-
-Api = Literal["chat", "responses", "anthropic"]
-
-
-@dataclass(frozen=True)
-class Provider:
-    base_url: str
-    key_variable: str | None = None
-    api: Api = "chat"
-
-
-PROVIDERS = {
-    "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "openai-responses": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", "responses"),
-    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "anthropic"),
-    "chutes": Provider("https://llm.chutes.ai/v1", "CHUTES_API_KEY"),
-    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-    "ollama": Provider("http://127.0.0.1:11434/v1"),
-    "llamacpp": Provider("http://127.0.0.1:8080/v1"),
-    "vllm": Provider("http://127.0.0.1:8000/v1"),
-}
 
 
 @dataclass(frozen=True)
@@ -45,6 +26,8 @@ class Price:
 
 @dataclass(frozen=True)
 class Route:
+    """One model at one address, with the user's settings for it."""
+
     provider: str
     model: str
     base_url: str = ""
@@ -54,11 +37,16 @@ class Route:
     images: bool = True
     context_limit: int | None = None
     max_output_tokens: int | None = None
+    effort: Effort | None = None
     #: How many seconds the server may stay silent.
     timeout: float = 300.0
     price: Price | None = None
     #: More fields for the request's body, such as `temperature`.
     params: Json = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    query: Mapping[str, str] = field(default_factory=dict, repr=False)
+    #: The key, and whatever in `headers` and `query` is as secret.
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def name(self) -> str:
@@ -69,12 +57,32 @@ class Route:
         return vendor_of(self.provider)
 
     @property
+    def quirks(self) -> Quirks:
+        return quirks_of(self.provider, self.model)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    @property
     def is_local(self) -> bool:
-        host = urlsplit(self.base_url).hostname or ""
         try:
-            return ipaddress.ip_address(host).is_loopback
+            return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
-            return host == "localhost"
+            return self.host == "localhost"
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the address is the provider's own, and no gateway's or user's."""
+        if not (provider := PROVIDERS.get(self.provider)) or self.is_local:
+            return False
+        own = urlsplit(provider.base_url).hostname
+        return f".{self.host}".endswith((f".{own}",) if own else provider.domains)
+
+    @property
+    def table(self) -> str:
+        """Where its settings go, for a message."""
+        return f'under [models."{self.name}"] in pawl.toml'
 
 
 def vendor_of(name: str) -> str:
@@ -93,20 +101,30 @@ def split_name(name: str) -> tuple[str, str]:
     return provider_name, model
 
 
-def find_route(name: str, base_url: str | None = None, key_variable: str | None = None) -> Route:
+def find_route(
+    name: str, base_url: str | None = None, key_variable: str | None = None, api: Api | None = None
+) -> Route:
+    """What is not given comes from the environment, and then from the provider's defaults."""
     provider_name, model = split_name(name)
     if provider_name == REPLAY:
         return Route(REPLAY, model)
-    provider = PROVIDERS[provider_name]
-    url = _checked_url(base_url or provider.base_url)
-    variable = key_variable or provider.key_variable
+    provider, usual = PROVIDERS[provider_name], quirks_of(provider_name, model).api
+    if provider_name == "anthropic" and api not in (None, usual):
+        raise UsageError(f'{name} speaks only Messages. Take `api` out of [models."{name}"].')
+    if not (url := base_url or provider.locate(api or usual) or provider.base_url):
+        raise UsageError(f"{name} needs an address. Set {provider.address_variables[0]}.")
+    variables = (key_variable,) if key_variable else provider.key_variables
+    variable = first_set(variables) or next(iter(variables), None)
     key = os.environ.get(variable, "").strip() if variable else ""
-    # A server of the user's own may well take no key.
-    if not key and (key_variable or (variable and url == provider.base_url)):
-        raise UsageError(f"{name} needs a key. Set {variable}.")
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a character that no key has. Copy the key again.")
-    return Route(provider_name, model, url, variable, key, provider.api)
+    hosted = Route(provider_name, model, url := _checked_url(url)).is_hosted
+    # A server of the user's own may well take no key, and a cloud has other ways to sign in.
+    if not key and (key_variable or (variable and hosted and not provider.domains)):
+        raise UsageError(f"{name} needs a key. Set {variable}.")
+    if provider_name == "openai" and hosted:
+        usual = "responses"  # Only there do its newest models take tools while they reason.
+    return Route(provider_name, model, url, variable, key, api or usual, secrets=(key,))
 
 
 def _checked_url(url: str) -> str:
@@ -119,6 +137,9 @@ def _checked_url(url: str) -> str:
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or " " in url or parts.query or parts.fragment:
-        shown = url.partition("?")[0]
-        raise UsageError(f"{shown!r} is not a base URL. One looks like http://127.0.0.1:8080/v1.")
+        shown, mark, _ = url.partition("?")
+        query = " What follows the ? goes in the model's `query` in pawl.toml." if mark else ""
+        raise UsageError(
+            f"{shown!r} is not a base URL. One looks like http://127.0.0.1:8080/v1.{query}"
+        )
     return url.rstrip("/")

@@ -95,6 +95,7 @@ def chat_finished(event: events.ModelFinished) -> Facts:
 
 def chat_failed(event: events.ModelFailed) -> Facts:
     attributes: Attributes = {} if event.retry_in is None else {"pawl.retry_in": event.retry_in}
+    attributes |= spent(event.usage) if event.usage.total_tokens else {}
     return Facts("", attributes, {}, "model_error", event.error)
 
 
@@ -166,9 +167,20 @@ def _agent(operation: str, name: str, event: RunOpening | CrewOpening) -> Attrib
     }
 
 
+#: The conventions' names for providers, where they differ from pawl's.
+_PROVIDER_NAMES = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "vertex": "gcp.vertex_ai",
+}
+
+
 def _route(route: str) -> Attributes:
     model = route.partition("/")[2]
-    return {"gen_ai.provider.name": vendor_of(route), "gen_ai.request.model": model}
+    provider = _PROVIDER_NAMES.get(vendor := vendor_of(route), vendor)
+    return {"gen_ai.provider.name": provider, "gen_ai.request.model": model}
 
 
 def _reply(parts: list[Json], reason: str) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, TextDelta
+from pawl.core.install import how_to_install
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
@@ -64,7 +65,7 @@ def _provider() -> "TracerProvider":
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError as error:
         raise UsageError(
-            "Tracing needs the OpenTelemetry SDK. Install pawl-agent[otel], or unset PAWL_OTEL."
+            f"PAWL_OTEL needs the OpenTelemetry SDK. {how_to_install('otel')}"
         ) from error
     _check_protocol()
     try:

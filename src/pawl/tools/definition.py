@@ -111,6 +111,7 @@ def _fields(name: str, function: Function) -> dict[str, Any]:
 
 def _without_titles(schema: Json) -> Json:
     """Titles repeat the names, and would cost tokens on every call."""
-    for part in (schema, *schema["properties"].values()):
-        part.pop("title", None)
+    for whole in (schema, *schema.get("$defs", {}).values()):
+        for part in (whole, *whole.get("properties", {}).values()):
+            part.pop("title", None)
     return schema

@@ -101,7 +101,7 @@ class Conventions:
         """For a run that has just begun or resumed."""
         text = "\n\n".join(filter(None, [*self._parts, self._late_tools(journal.history.opening)]))
         if text != journal.history.guidance:
-            journal.emit(GuidanceChanged(text=text))
+            journal.emit(GuidanceChanged(text=text, appended=journal.history.prefix_matters))
         for warning in self._warnings:
             journal.emit(Warned(message=warning))
 

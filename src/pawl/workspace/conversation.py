@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from pawl.agent.compaction import DEFAULT_LIMIT
+from pawl.agent.compaction import usual_limit
 from pawl.agent.history import TURN, History
 from pawl.agent.undo import Undone
 from pawl.config.allowed import Allowed
@@ -30,7 +30,6 @@ from pawl.core.secrets import Secrets
 from pawl.core.status import Status
 from pawl.core.text import estimate_tokens
 from pawl.core.usage import Usage
-from pawl.models.prices import context_window
 from pawl.models.roles import MAIN
 from pawl.models.route import Route, vendor_of
 from pawl.sandbox.listing import list_files
@@ -46,7 +45,7 @@ _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _TRAILING = re.compile(r"""(?::\d+(?:-\d+)?)?[.,;:!?)'"]{0,5}$""")
 _MAX_FILES = 50_000
 #: What a resumed conversation has from its run, and a new one must keep.
-_CARRIED = {"model", "base_url", "yes", "read_only", "sandbox"}
+_CARRIED = {"model", "base_url", "effort", "yes", "read_only", "sandbox"}
 
 
 class Conversation:
@@ -86,7 +85,7 @@ class Conversation:
     def context(self) -> tuple[int, int]:
         """About how many tokens the next prompt has, and how many it may have."""
         history = self.history
-        limit = self.settings.context_limit or context_window(self.route) or DEFAULT_LIMIT
+        limit = self.settings.context_limit or usual_limit(self.route)
         reported, then = history.measured or (estimate_tokens(history.system), 0)
         used = max(reported + history.tokens - then, history.tokens)
         return used, min(limit, history.limits.get(self.route.name, limit))

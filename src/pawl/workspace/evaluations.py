@@ -15,7 +15,7 @@ from pawl.agent.journal import Recorder
 from pawl.agent.log import EVAL, RunLog
 from pawl.agent.spec import AgentSpec
 from pawl.config.rights import rights_for
-from pawl.config.routes import pinned, routes_for
+from pawl.config.routes import pinned, routes_for, secrets_of
 from pawl.config.settings import Settings
 from pawl.config.sources import Resolved
 from pawl.core.budget import Budget
@@ -116,7 +116,7 @@ class Evaluations:
     ) -> Verifiers:
         """Whatever cannot work is refused here, before any spend."""
         routes = routes_for(settings, MAIN, SUMMARY) if generating else {}
-        keys = [route.key for chain in routes.values() for route in chain]
+        keys = secrets_of(routes)
         judge = None
         if any(task.verifier.judge for task in suite.tasks):
             if not settings.chain(JUDGE):
@@ -196,6 +196,7 @@ def _generator(settings: Settings) -> Json:
             ]
         ),
         **{key: values[key] for key in ("strategy", "max_steps", "max_time", "context_limit")},
+        **({"effort": settings.effort} if settings.effort else {}),
         **{key: digest(values[key]) for key in ("prompt", "lessons", "forged")},
     }
 

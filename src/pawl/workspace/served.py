@@ -14,8 +14,8 @@ from pawl.agent.run import Extras
 from pawl.agent.spec import AgentSpec
 from pawl.config.settings import Settings, validated
 from pawl.core.errors import PawlError, ToolError, UsageError
-from pawl.core.events import Event, ModelFinished, RunFinished, RunQueued
-from pawl.core.lane_events import LaneSpent
+from pawl.core.events import Event, RunFinished, RunQueued
+from pawl.core.lane_events import spent_by
 from pawl.core.messages import Json
 from pawl.core.secrets import Secrets
 from pawl.core.status import Status, Stop
@@ -78,8 +78,8 @@ class ServedRun:
                     raise UsageError(f"The host of this run has no value for {name}.")
 
             def charge(event: Event) -> None:
-                if isinstance(event, ModelFinished | LaneSpent):
-                    quota.charge(event.usage, step=False)
+                if usage := spent_by(event):
+                    quota.charge(usage, step=False)
 
             barred = () if "memory:write" in request["permissions"] else ("remember",)
             tools = [name for name in (*TOOLS, *settings.forged) if name not in barred]

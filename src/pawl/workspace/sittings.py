@@ -20,7 +20,7 @@ from pawl.agent.skills import users_skill_folders
 from pawl.agent.spec import AgentSpec
 from pawl.agent.task import Task
 from pawl.config.rights import rights_for
-from pawl.config.routes import routes_for
+from pawl.config.routes import routes_for, secrets_of
 from pawl.config.servers import Servers, find_servers
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
@@ -134,8 +134,7 @@ class Agents:
         # Servers are for a run that the user started: not for tenants, evals, lanes or children.
         servers = find_servers(sitting.project) if self.configured and not spec else Servers()
         masked = [*sitting.secrets, *servers.secrets]
-        keys = [one.key for chain in routes.values() for one in chain]
-        secrets = Secrets([*lent.values(), *keys, *masked])
+        secrets = Secrets([*lent.values(), *secrets_of(routes), *masked])
         # A server's client cannot open a path of the host's by naming it in a check.
         programs = named_programs(settings.check) if credentials is None else ()
         skills = (
@@ -191,6 +190,7 @@ class Agents:
                 )
                 tool = delegate.delegate_tool(parent.hand_over)
                 extras = replace(extras, tools=[tool, *extras.tools])
+            await models.learn_window(MAIN)
             sizes = Compactor(journal, models, settings.context_limit, progress=str)
             conventions = Conventions(settings, sizes)
             conventions.read(bench, Path() if spec else users_folder(sitting.project))

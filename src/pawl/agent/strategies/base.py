@@ -41,6 +41,8 @@ class Strategy(ABC):
     needs_shell = False
     #: Whether the first look at the workspace takes in every folder and the README.
     explores = False
+    #: The briefing's last words, which a small model heeds more than any others.
+    how_to_begin = ""
     how_to_confirm = 'reply with "task_complete": true again, and your final answer in "answer"'
 
     @abstractmethod

@@ -15,7 +15,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def find_object(text: str, keys: Collection[str]) -> Json | None:
     """The first object with any of `keys`. One in a fence beats one that prose mentions earlier."""
-    found = [(start, value) for start, value in _objects(text) if not value.keys().isdisjoint(keys)]
+    found = [(at, value) for at, _, value in objects_in(text) if not value.keys().isdisjoint(keys)]
     fenced = (value for start, value in found if len(_FENCE.findall(text, 0, start)) % 2)
     return next(fenced, found[0][1] if found else None)
 
@@ -28,7 +28,8 @@ def first_text(reply: Json, *keys: str) -> str:
     return next((reply[key] for key in keys if reply.get(key) and isinstance(reply[key], str)), "")
 
 
-def _objects(text: str) -> Iterator[tuple[int, Json]]:
+def objects_in(text: str) -> Iterator[tuple[int, int, Json]]:
+    """Each JSON object that is not within another, with its start and its end."""
     position = 0
     for _ in range(_MAX_ATTEMPTS):
         if not (start := _START.search(text, position)):
@@ -42,4 +43,4 @@ def _objects(text: str) -> Iterator[tuple[int, Json]]:
         except (ValueError, RecursionError):
             return
         else:
-            yield start.start(), value
+            yield start.start(), position, value

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pawl.core import events
-from pawl.core.lane_events import LaneFinished, LaneSpent, LaneStarted
+from pawl.core.lane_events import LaneFinished, LaneStarted, spent_by
 from pawl.core.text import count
 from pawl.core.usage import Usage
 from pawl.server.pages.diffs import FileDiff, between, read_patch
@@ -104,8 +104,8 @@ class Timeline:
         elif self.sitting and not self.ending:
             self.seconds += event.time - self._last
         self._last = event.time
-        if isinstance(event, events.ModelFinished | LaneSpent):
-            self.usage += event.usage
+        if usage := spent_by(event):
+            self.usage += usage
             self._totals.append(self.usage)
             self.steps += isinstance(event, events.ModelFinished) and event.role == "main"
         if isinstance(event, events.RunFinished):

@@ -11,6 +11,7 @@ from pawl.core.context import Permission
 from pawl.core.messages import Json, ToolSchema
 from pawl.core.secrets import map_strings
 from pawl.core.text import well_formed
+from pawl.formats.json_schema import as_object
 from pawl.tools.definition import Tool
 from pawl.tools.servers.spec import Answer, ListedTool
 
@@ -38,10 +39,9 @@ def server_tool(
     async def call(**arguments: Any) -> Answer:
         return await server.call(listed.name, arguments)
 
-    # MCP lets a tool with no arguments leave `properties` out, and OpenAI does not.
-    parameters = {"type": "object", "properties": {}} | map_strings(mask, listed.parameters)
+    parameters = as_object(map_strings(mask, listed.parameters))
     name = _name(server.spec.name, listed.name, taken)
-    schema = ToolSchema(name, mask(listed.description), parameters)
+    schema = ToolSchema(name, mask(listed.description), parameters, optional=True)
     return ServerTool(schema, call, permission, pydantic.BaseModel)
 
 

@@ -1,54 +1,80 @@
 """OpenAI's Chat Completions format, and the ways in which other servers bend it."""
 
+import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pawl.core.messages import Finish, Json, Message, Reply, ToolMessage, images_in
+from pawl.core.messages import Json, Message, Reply, ToolMessage, images_in
 from pawl.core.usage import Usage
-from pawl.models.exchange import Answer, Request, count_in, read_call
+from pawl.models.exchange import Answer, Ending, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route
-from pawl.models.wire import RESPONSE_ITEMS, Growing, Transcript, as_text, data_url, read_event
+from pawl.models.wire.base import (
+    CACHED,
+    MESSAGE_BLOCKS,
+    RESPONSE_ITEMS,
+    Growing,
+    Transcript,
+    as_text,
+    billed,
+    data_url,
+    described,
+    effort_of,
+    fields_for,
+    read_event,
+)
 
-_FINISHES: dict[str, Finish] = {"length": "cut", "content_filter": "refused"}
+_CALLING = ("tool_calls", "function_call", "tool_use")
+#: Any other reason is a failure. Gateways pass on the words of the API behind them.
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "complete"),
+    **dict.fromkeys(_CALLING, "complete"),
+    **dict.fromkeys(("length", "max_tokens"), "cut"),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), "full"),
+    **dict.fromkeys(("content_filter", "refusal", "safety", "sensitive"), "refused"),
+}
+#: OpenRouter may call these a `stop`, and give the truth in `native_finish_reason`.
+_NATIVE_FAILURE = re.compile("MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|_failed")
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
+#: The key in `Reply.opaque` for reasoning that came as parts of the content, as Mistral's does.
+_THINKING_PARTS = "thinking"
 _CALL_FIELDS = ("index", "id", "type", "function")
+_SHORT_ID = re.compile("[A-Za-z0-9]{9}")
+_MAX_CALL_ID = 40
 
 
 class ChatCompletions:
     path = "/chat/completions"
+    key_header = "authorization"
 
     def __init__(self, route: Route) -> None:
-        self.headers = {"authorization": f"Bearer {route.key}"} if route.key else {}
+        self.headers: dict[str, str] = {}
+        self.transcript = Transcript(route, self._encode_head, self._encode_turn, "messages")
         self._route = route
-        self._transcript = Transcript(route, self._encode_turn)
-        # Other models cache a stable prefix by themselves.
-        self._marks_cache = route.provider == "openrouter" and route.model.startswith("anthropic/")
-
-    def body(self, request: Request) -> bytes:
-        route = self._route
-        fields = {"model": route.model, "stream": True, "stream_options": {"include_usage": True}}
-        if route.max_output_tokens:
-            name = "max_completion_tokens" if route.vendor == "openai" else "max_tokens"
-            fields[name] = route.max_output_tokens
-        if request.tools:
-            fields["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": tool.parameters,
-                    },
-                }
-                for tool in request.tools
-            ]
-        system = self._marked({"role": "system", "content": request.system})
-        return self._transcript.body({**fields, **route.params}, [system], request.messages)
+        self._quirks = route.quirks
 
     def reader(self) -> "ChatReader":
         return ChatReader()
+
+    def _encode_head(self, request: Request) -> tuple[Json, list[Json]]:
+        route, quirks = self._route, self._quirks
+        fields: Json = {"stream_options": {"include_usage": True}} if quirks.asks_for_usage else {}
+        if request.max_output:
+            fields[quirks.max_output_field] = request.max_output
+        # Many servers go by the name of `openai`, and some refuse a field that they do not know.
+        if request.cache_key and quirks.cache_key and route.is_hosted:
+            fields["prompt_cache_key"] = request.cache_key
+        if request.tools:
+            functions = described(route, request.tools, "parameters")
+            fields["tools"] = [{"type": "function", "function": one} for one in functions]
+        effort: Json = {}
+        if word := effort_of(route):
+            nested = quirks.effort_form == "object"
+            effort = {"reasoning": {"effort": word}} if nested else {"reasoning_effort": word}
+        system = {"role": "system", "content": self._content(request.system)}
+        return fields_for(route, fields, effort), [self._marked(system)]
 
     def _encode_turn(self, turn: Sequence[Message], last: bool) -> list[Json]:
         encoded: list[Json] = []
@@ -57,40 +83,62 @@ class ChatCompletions:
         for message in turn:
             if isinstance(message, Reply):
                 encoded.append(self._encode_reply(message))
-            elif isinstance(message, ToolMessage) and (call_id := message.call_id) is not None:
-                encoded.append({"role": "tool", "tool_call_id": call_id, "content": message.text})
+            elif isinstance(message, ToolMessage) and message.call_id is not None:
+                call_id, content = self._id(message.call_id), self._content(message.text)
+                encoded.append({"role": "tool", "tool_call_id": call_id, "content": content})
                 if message.images:
                     parts += _parts(f"What call {call_id} gave, as data:", message)
             else:
                 parts += _parts(message.text, message)
+        after_tool = encoded and encoded[-1]["role"] == "tool"
+        if parts and after_tool and self._quirks.needs_reply_after_tools:
+            encoded.append({"role": "assistant", "content": "I have the results."})
         if any(part["type"] != "text" for part in parts):
             encoded.append({"role": "user", "content": parts})
         elif parts:
-            encoded.append({"role": "user", "content": "\n\n".join(one["text"] for one in parts)})
+            text = "\n\n".join(one["text"] for one in parts)
+            encoded.append({"role": "user", "content": self._content(text)})
         return [*encoded[:-1], self._marked(encoded[-1])] if last else encoded
 
-    def _encode_reply(self, message: Reply) -> Json:
-        ours = message.provider == self._route.provider and RESPONSE_ITEMS not in message.opaque
-        encoded: Json = {"role": "assistant", **(message.opaque if ours else {})}
-        encoded["content"] = message.text or (None if message.calls else "(no reply)")
-        if message.calls:
+    def _encode_reply(self, reply: Reply) -> Json:
+        in_this_api = reply.opaque.keys().isdisjoint((RESPONSE_ITEMS, MESSAGE_BLOCKS))
+        ours = reply.route == self._route.name and in_this_api
+        reasoning = {key: value for key, value in reply.opaque.items() if ours and value}
+        text = reply.text or (None if reply.calls else "(no reply)")
+        content: object = text
+        if thought := reasoning.pop(_THINKING_PARTS, None):
+            thinking = {"type": "thinking", "thinking": [{"type": "text", "text": thought}]}
+            content = [thinking, {"type": "text", "text": text}] if text else [thinking]
+        encoded = {"role": "assistant", **self._quirks.reply_needs, **reasoning, "content": content}
+        if reply.calls:
             encoded["tool_calls"] = [
                 {
+                    **(self._quirks.call_needs if call is reply.calls[0] else {}),
                     **(call.opaque if ours else {}),
-                    "id": call.id,
+                    "id": self._id(call.id),
                     "type": "function",
                     "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
                 }
-                for call in message.calls
+                for call in reply.calls
             ]
         return encoded
 
+    def _id(self, call_id: str) -> str:
+        """A call that another provider made may have an id that this one rejects."""
+        short = self._quirks.short_call_ids
+        if _SHORT_ID.fullmatch(call_id) if short else len(call_id) <= _MAX_CALL_ID:
+            return call_id
+        return hashlib.sha256(call_id.encode()).hexdigest()[: 9 if short else _MAX_CALL_ID]
+
+    def _content(self, text: str) -> str | list[Json]:
+        """Only a part can bear a marker. A message keeps its shape when the marker moves on."""
+        return [{"type": "text", "text": text}] if self._quirks.cache_markers and text else text
+
     def _marked(self, message: Json) -> Json:
-        if not self._marks_cache or not message["content"]:
+        if not (self._quirks.cache_markers and isinstance(message["content"], list)):
             return message
-        content = message["content"]
-        *parts, end = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        return {**message, "content": [*parts, {**end, "cache_control": {"type": "ephemeral"}}]}
+        *parts, end = message["content"]
+        return {**message, "content": [*parts, end | CACHED]}
 
 
 def _parts(text: str, message: Message) -> list[Json]:
@@ -128,6 +176,7 @@ class ChatReader:
         self._opaque: Json = {}
         self._growing = Growing()
         self._finish: str | None = None
+        self._refused = False
         self._usage: Json = {}
         self._served_by = ""
 
@@ -156,9 +205,14 @@ class ChatReader:
         unfinished = any(not draft.is_whole() for draft in self._drafts)
         if self._finish is None and (not self.ended or unfinished or not (self._text or calls)):
             raise ModelError("The stream ended before the reply did.", "passing")
-        finish = _FINISHES.get(self._finish or "", "complete")
-        text = "".join(self._text)
-        return Answer(text, tuple(calls), finish, self._opaque, self._read_usage(), self._served_by)
+        reason = self._finish or "stop"
+        # Gemini adds a detail, as in `content_filter: SAFETY`.
+        kind = reason.partition(":")[0].strip().lower()
+        ending = "refused" if self._refused else _ENDINGS.get(kind, "failed")
+        if kind in _CALLING and not calls:
+            ending = "failed"
+        text, usage = "".join(self._text), self._read_usage()
+        return Answer(text, tuple(calls), ending, self._opaque, usage, self._served_by, reason)
 
     def _take(self, chunk: Json) -> str:
         if chunk.get("error") or chunk.get("object") == "error":
@@ -168,17 +222,23 @@ class ChatReader:
         if not chunk.get("choices"):
             return ""
         choice = chunk["choices"][0]
-        self._finish = choice.get("finish_reason") or self._finish
-        if self._finish in ("error", "abort", "insufficient_system_resource"):
-            raise refusal(
-                None, json.dumps(choice.get("error") or f"It ended in {self._finish}."), {}
-            )
+        if choice.get("error"):
+            raise refusal(None, json.dumps(choice["error"]), {})
+        native = str(choice.get("native_finish_reason"))
+        reason = native if _NATIVE_FAILURE.search(native) else choice.get("finish_reason")
+        # Some servers follow the true reason with a chunk that says `stop`.
+        if reason and (self._finish is None or reason != "stop"):
+            self._finish = as_text(reason)
         delta = choice.get("delta") or choice.get("message") or {}
+        self._refused |= bool(delta.get("refusal"))
         self._take_reasoning(delta)
         for part in delta.get("tool_calls") or ():
             self._take_call(part)
         text = delta.get("content") or delta.get("refusal") or ""
         if not isinstance(text, str):
+            for thought in (one for part in text for one in part.get("thinking") or ()):
+                piece = thought if isinstance(thought, str) else thought.get("text") or ""
+                self._growing.add(self._opaque, _THINKING_PARTS, piece)
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         if text:
             self._text.append(text)
@@ -234,11 +294,14 @@ class ChatReader:
     def _read_usage(self) -> Usage:
         usage = self._usage if isinstance(self._usage, dict) else {}
         details = usage.get("prompt_tokens_details") or {}
-        cost = usage.get("cost")
-        return Usage(
-            count_in(usage, "prompt_tokens"),
-            count_in(usage, "completion_tokens"),
-            count_in(details, "cached_tokens") or count_in(usage, "prompt_cache_hit_tokens"),
-            count_in(details, "cache_write_tokens"),
-            float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
+        prompt, output = count_in(usage, "prompt_tokens"), count_in(usage, "completion_tokens")
+        cached = (
+            count_in(details, "cached_tokens")
+            or count_in(usage, "prompt_cache_hit_tokens")
+            or count_in(usage, "cached_tokens")
         )
+        written = count_in(details, "cache_write_tokens")
+        if prompt >= max(cached + written, 1):
+            # Gemini's thinking is billed as output, and shows only in the total.
+            output = max(output, count_in(usage, "total_tokens") - prompt)
+        return Usage(prompt, output, cached, written, billed(usage))

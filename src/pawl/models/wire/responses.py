@@ -4,55 +4,60 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 
-from pawl.core.messages import Finish, Json, Message, Reply, ToolMessage, images_in
+from pawl.core.messages import Json, Message, Reply, ToolMessage, images_in
 from pawl.core.usage import Usage
-from pawl.models.exchange import Answer, Request, count_in, read_call
+from pawl.models.exchange import Answer, Ending, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route, vendor_of
-from pawl.models.wire import RESPONSE_ITEMS, Transcript, as_text, data_url, read_event
+from pawl.models.wire.base import (
+    RESPONSE_ITEMS,
+    Transcript,
+    as_text,
+    billed,
+    data_url,
+    described,
+    effort_of,
+    fields_for,
+    read_event,
+)
 
 _MAX_CALL_ID = 64
-#: These have no reasoning, and need not be asked for it.
-_OLDER_MODELS = ("gpt-3", "gpt-4")
-_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+#: Why a response may be incomplete. Any other reason is a failure.
+_ENDINGS: dict[str, Ending] = {
+    "max_output_tokens": "cut",
+    "max_tokens": "cut",
+    "content_filter": "refused",
+}
 
 
 class Responses:
     path = "/responses"
+    key_header = "authorization"
 
     def __init__(self, route: Route) -> None:
-        self.headers = {"authorization": f"Bearer {route.key}"} if route.key else {}
+        self.headers: dict[str, str] = {}
+        self.transcript = Transcript(route, self._encode_head, self._encode_turn, "input")
         self._route = route
-        self._transcript = Transcript(route, self._encode_turn, "input")
-
-    def body(self, request: Request) -> bytes:
-        route = self._route
-        fields = {
-            "model": route.model,
-            "stream": True,
-            "store": False,
-            "instructions": request.system,
-        }
-        if not route.model.startswith(_OLDER_MODELS):
-            fields["include"] = ["reasoning.encrypted_content"]
-        if route.max_output_tokens:
-            fields["max_output_tokens"] = route.max_output_tokens
-        if request.tools:
-            fields["tools"] = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                    # Strict mode, the default here, makes every optional parameter a required one.
-                    "strict": False,
-                }
-                for tool in request.tools
-            ]
-        return self._transcript.body({**fields, **route.params}, [], request.messages)
 
     def reader(self) -> "ResponsesReader":
         return ResponsesReader()
+
+    def _encode_head(self, request: Request) -> tuple[Json, list[Json]]:
+        route = self._route
+        fields: Json = {"store": False, "instructions": request.system}
+        if route.quirks.efforts:
+            fields["include"] = ["reasoning.encrypted_content"]
+        if request.max_output:
+            fields["max_output_tokens"] = request.max_output
+        if request.cache_key and route.quirks.cache_key:
+            fields["prompt_cache_key"] = request.cache_key
+        if request.tools:
+            functions = described(route, request.tools, "parameters")
+            # Strict mode, the default here, makes every optional parameter a required one.
+            fields["tools"] = [{"type": "function", **one, "strict": False} for one in functions]
+        effort = effort_of(route)
+        return fields_for(route, fields, {"reasoning": {"effort": effort}} if effort else {}), []
 
     def _encode_turn(self, turn: Sequence[Message], last: bool) -> list[Json]:
         items: list[Json] = []
@@ -120,7 +125,7 @@ class ResponsesReader:
                 self._calls_begun += event["item"]["type"] == "function_call"
             case "response.output_item.done":
                 self._items.append(event["item"])
-            case _ if kind in _ENDINGS:
+            case _ if kind in _LAST_EVENTS:
                 self._end({**event["response"], "status": kind.removeprefix("response.")})
             case _ if kind == "error" or event.get("error"):
                 raise refusal(None, data, {})
@@ -132,8 +137,9 @@ class ResponsesReader:
 
     def answer(self) -> Answer:
         calls = [item for item in self._items if item["type"] == "function_call"]
-        finish = self._finish()
-        if not self.ended or (finish == "complete" and len(calls) < self._calls_begun):
+        reason = str((self._response.get("incomplete_details") or {}).get("reason") or "")
+        ending = self._ending(reason)
+        if not self.ended or (ending == "complete" and len(calls) < self._calls_begun):
             raise ModelError("The stream ended before the reply did.", "passing")
         usage = self._response.get("usage") or {}
         details = usage.get("input_tokens_details") or {}
@@ -143,15 +149,17 @@ class ResponsesReader:
                 read_call(str(call.get("call_id") or ""), as_text(call["name"]), call["arguments"])
                 for call in calls
             ),
-            finish,
+            ending,
             _layout(self._items),
             Usage(
                 count_in(usage, "input_tokens"),
                 count_in(usage, "output_tokens"),
                 count_in(details, "cached_tokens"),
                 count_in(details, "cache_write_tokens"),
+                billed(usage),
             ),
             self._response.get("model") or "",
+            reason,
         )
 
     def _end(self, response: Json) -> None:
@@ -163,11 +171,11 @@ class ResponsesReader:
         # Some servers leave the items out of the last event, and some send them only there.
         self._items = max(self._items, response.get("output") or [], key=len)
 
-    def _finish(self) -> Finish:
-        reason = (self._response.get("incomplete_details") or {}).get("reason")
-        declined = any(part["type"] == "refusal" for item in self._items for part in _parts(item))
-        if declined or reason == "content_filter":
+    def _ending(self, reason: str) -> Ending:
+        if any(part["type"] == "refusal" for item in self._items for part in _parts(item)):
             return "refused"
+        if reason:
+            return _ENDINGS.get(reason, "failed")
         short = any(one.get("status") == "incomplete" for one in (self._response, *self._items))
         return "cut" if short else "complete"
 

@@ -4,23 +4,38 @@ import json
 import re
 from collections.abc import Sequence
 
-from pawl.core.messages import Finish, Image, Json, Message, Reply, ToolMessage, images_in
+from pawl.core.messages import Image, Json, Message, Reply, ToolMessage, images_in
 from pawl.core.usage import Usage
-from pawl.models.exchange import Answer, Request, count_in, read_call
+from pawl.models.exchange import Answer, Ending, Request, count_in, read_call
 from pawl.models.failures import ModelError, refusal
 from pawl.models.route import Route
-from pawl.models.wire import Growing, Transcript, as_text, in_base64, read_event
+from pawl.models.wire.base import (
+    CACHED,
+    MESSAGE_BLOCKS,
+    Growing,
+    Transcript,
+    as_text,
+    billed,
+    described,
+    effort_of,
+    fields_for,
+    in_base64,
+    read_event,
+)
 
-DEFAULT_MAX_OUTPUT_TOKENS = 16_384
-
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 _THINKING = ("thinking", "redacted_thinking")
-_FINISHES: dict[str, Finish] = {
+#: Any other reason is a failure.
+_ENDINGS: dict[str, Ending] = {
+    "end_turn": "complete",
+    "stop_sequence": "complete",
+    "tool_use": "complete",
     "max_tokens": "cut",
-    "model_context_window_exceeded": "cut",
-    "pause_turn": "cut",
+    "model_context_window_exceeded": "full",
     "refusal": "refused",
 }
+#: The tokens to think in, for models that take no effort by name.
+_BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384, "max": 48_000}
+_MIN_BUDGET = 1024
 #: The field that each kind of delta adds to. It has the same name in the delta and the block.
 _DELTAS = {
     "text_delta": "text",
@@ -30,38 +45,36 @@ _DELTAS = {
 }
 
 
-class AnthropicMessages:
+class Messages:
     path = "/messages"
+    key_header = "x-api-key"
 
     def __init__(self, route: Route) -> None:
         self.headers = {"anthropic-version": "2023-06-01"}
-        if route.key:
-            self.headers["x-api-key"] = route.key
+        self.transcript = Transcript(route, self._encode_head, self._encode_turn, "messages")
         self._route = route
-        self._transcript = Transcript(route, self._encode_turn)
 
-    def body(self, request: Request) -> bytes:
-        route = self._route
-        fields = {
-            "model": route.model,
-            "stream": True,
-            "max_tokens": route.max_output_tokens or DEFAULT_MAX_OUTPUT_TOKENS,
+    def reader(self) -> "MessagesReader":
+        return MessagesReader()
+
+    def _encode_head(self, request: Request) -> tuple[Json, list[Json]]:
+        fields: Json = {
+            "max_tokens": request.max_output,
             # Tools come before the system prompt in the cache, so this marker covers them too.
-            "system": [{**_text(request.system), **_CACHED}],
+            "system": [{**_text(request.system), **CACHED}],
         }
         if request.tools:
-            fields["tools"] = [
-                {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "input_schema": tool.parameters,
-                }
-                for tool in request.tools
-            ]
-        return self._transcript.body({**fields, **route.params}, [], request.messages)
+            fields["tools"] = list(described(self._route, request.tools, "input_schema"))
+        return fields_for(self._route, fields, self._effort(request.max_output or 0)), []
 
-    def reader(self) -> "AnthropicReader":
-        return AnthropicReader()
+    def _effort(self, max_output: int) -> Json:
+        if not (effort := effort_of(self._route)):
+            return {}
+        if self._route.quirks.effort_form != "budget":
+            thinking = self._route.params.get("thinking", {"type": "adaptive"})
+            return {"thinking": thinking, "output_config": {"effort": effort}}
+        budget = max(min(_BUDGETS[effort], max_output * 3 // 4), _MIN_BUDGET)
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
     def _encode_turn(self, turn: Sequence[Message], last: bool) -> list[Json]:
         encoded = [
@@ -72,7 +85,7 @@ class AnthropicMessages:
         said = (message for message in turn if not isinstance(message, Reply))
         if blocks := [block for message in said for block in _user_blocks(message)]:
             if last:
-                blocks[-1] |= _CACHED
+                blocks[-1] |= CACHED
             encoded.append({"role": "user", "content": blocks})
         return encoded
 
@@ -81,11 +94,11 @@ class AnthropicMessages:
             {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": call.arguments}
             for call in reply.calls
         ]
-        if reply.provider == self._route.provider and "blocks" in reply.opaque:
+        if reply.provider == self._route.provider and MESSAGE_BLOCKS in reply.opaque:
             # Thinking must go back in its place among the other blocks.
             return [
                 uses.pop(0) if block["type"] == "tool_use" else block
-                for block in reply.opaque["blocks"]
+                for block in reply.opaque[MESSAGE_BLOCKS]
             ]
         return uses if uses and not reply.text.strip() else [_text(reply.text), *uses]
 
@@ -117,7 +130,7 @@ def _user_blocks(message: Message) -> list[Json]:
     return [result]
 
 
-class AnthropicReader:
+class MessagesReader:
     def __init__(self) -> None:
         self.ended = False
         self._blocks: list[Json] = []
@@ -172,9 +185,11 @@ class AnthropicReader:
         read = count_in(self._usage, "cache_read_input_tokens")
         written = count_in(self._usage, "cache_creation_input_tokens")
         whole_prompt = count_in(self._usage, "input_tokens") + read + written
-        usage = Usage(whole_prompt, count_in(self._usage, "output_tokens"), read, written)
-        finish = _FINISHES.get(self._stop_reason, "complete")
-        return Answer(self._text(), calls, finish, self._layout(), usage, self._served_by)
+        output = count_in(self._usage, "output_tokens")
+        reason = as_text(self._stop_reason)
+        ending = _ENDINGS.get(reason, "failed") if calls or reason != "tool_use" else "failed"
+        usage = Usage(whole_prompt, output, read, written, billed(self._usage))
+        return Answer(self._text(), calls, ending, self._layout(), usage, self._served_by, reason)
 
     def _take_message(self, message: Json) -> None:
         self._served_by = message.get("model") or self._served_by
@@ -192,4 +207,4 @@ class AnthropicReader:
             if block["type"] in ("tool_use", *_THINKING) or (block.get("text") or "").strip()
         ]
         thinking = [block["type"] in _THINKING for block in kept]
-        return {"blocks": kept} if any(thinking) and not all(thinking) else {}
+        return {MESSAGE_BLOCKS: kept} if any(thinking) and not all(thinking) else {}
