@@ -90,8 +90,8 @@ def main() -> None:
     short_bytes = (short.stored_bytes - empty.stored_bytes) / STEPS
     long_bytes = (long.stored_bytes - empty.stored_bytes) / LONG_STEPS
     rows = [
-        (f"CPU a step: {step:.2f} ms against {bare_step:.2f} ms", step / bare_step, 2.5),
-        (f"Start-up CPU: {start:.0f} ms against {bare_start:.0f} ms", start / bare_start, 4),
+        (f"CPU a step: {step:.2f} ms against {bare_step:.2f} ms", step / bare_step, 1.6),
+        (f"Start-up CPU: {start:.0f} ms against {bare_start:.0f} ms", start / bare_start, 3),
         (f"Peak memory in MB, {STEPS} steps", short.peak_mb, 100),
         (f"Peak memory in MB, {LONG_STEPS} steps", long.peak_mb, 100),
         (

@@ -97,8 +97,8 @@ def main() -> None:
     parser.add_argument("--out", required=True, type=Path)
     agents = ["pawl", *MINI_CONFIGS]
     parser.add_argument("--agents", nargs="+", choices=agents, default=agents)
-    parser.add_argument("--steps", type=int, default=8, help="the most replies for a task")
-    parser.add_argument("--max-output", type=int, default=512, help="the most tokens of a reply")
+    parser.add_argument("--steps", type=int, default=6, help="the most replies for a task")
+    parser.add_argument("--max-output", type=int, default=400, help="the most tokens of a reply")
     parser.add_argument("--at-once", type=int, default=4)
     options = parser.parse_args()
     for agent in options.agents:

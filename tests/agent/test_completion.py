@@ -134,6 +134,6 @@ def test_a_whole_path_protects_also_through_a_link(agent, project):
     assert result.stop_reason == "protected_changed"
 
 
-def test_an_ending_with_no_answer_and_no_check_is_pointed_out(agent):
-    agent(Say(""), Say(""))
-    assert "empty replies" in agent.of("warning")[0].message
+def test_an_ending_with_no_answer_no_change_and_no_check_is_a_failure(agent):
+    assert agent(Say(""), Say("")).stop_reason == "no_answer"
+    assert agent(shell("touch made"), Say(""), Say("")).status == "completed"

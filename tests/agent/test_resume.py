@@ -25,7 +25,7 @@ def start(flags):
     started = []
 
     def start(*options):
-        command = [*PAWL, "run", "Go.", *flags, "--json", *options]
+        command = [*PAWL, "run", "Go.", *flags, "--json", "--no-stdin", *options]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         started.append(subprocess.Popen(command, text=True, **pipes))
         return started[-1]

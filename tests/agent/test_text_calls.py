@@ -21,6 +21,7 @@ ALONE = [
 UNREADABLE = [
     f"First the log.\n{FENCE}",
     f"I will write it:\n{FENCE}\nThen it is there.",
+    f"{CALL}\n\nThis will add a line.",
     FENCE.replace("}}", "}"),
     "<function=run_command><parameter=command>echo x >> log</parameter></function>",
     'run_command(command="echo x >> log")',

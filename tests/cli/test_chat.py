@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 import threading
 
@@ -208,14 +209,17 @@ def test_piped_input_is_the_task_if_there_is_no_other_and_may_be_ignored(server,
     assert "not text" in pawl_command("run", "Go", *flags, input="PK\3\4\0\0").stderr
 
 
-def test_a_pipe_that_stays_silent_does_not_hold_the_run_for_ever(server, flags):
+def test_slow_input_is_waited_for_aloud_and_an_idle_pipe_starts_no_run(server, flags):
     server.play(done())
-    theirs, ours = os.pipe()
-    ended = pawl_command("run", "Go", *flags, stdin=theirs)
-    for end in (theirs, ours):
-        os.close(end)
-    assert ended.returncode == 0
-    assert "--stdin waits" in ended.stderr
+    command = [sys.executable, "-m", "pawl", "run", "Go", *flags]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as idle, subprocess.Popen(command, **pipes) as slow:
+        assert "Waiting for the piped input" in slow.stderr.readline()
+        slow.communicate("late words")
+        assert (slow.returncode, idle.wait(60)) == (0, 2)
+        assert "--no-stdin" in idle.stderr.read()
+    assert len(server.requests) == 2
+    assert "late words" in server.sent(0)
 
 
 def test_approval_is_still_asked_for_after_piped_input(server, asking, project):

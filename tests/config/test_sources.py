@@ -1,10 +1,12 @@
 """Where settings come from, and what a stranger's pawl.toml may set."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from pawl import UsageError
+from pawl.config.servers import find_servers
 from pawl.config.sources import resolve
 from tests.support.processes import pawl_command, write_files
 from tests.support.server import done
@@ -99,3 +101,88 @@ def test_a_base_url_does_not_pass_to_another_providers_key(project):
     write_files({USERS: 'model = "vllm/mine"\nbase_url = "http://lab.example.test/v1"'})
     assert resolve(project, {"model": "openai/gpt"}).settings.base_url is None
     assert resolve(project, {"model": "vllm/other"}).settings.base_url
+
+
+OWN = """
+model = "ollama/mine"
+max_cost = 1
+protect = ["tests/**"]
+memory = false
+"""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'model = "anthropic/big"',
+        'model = "ollama/big:cloud"',
+        'roles = {summary = "openai/big"}',
+        'roles = {main = ["ollama/mine", "openai/big"]}',
+        "max_cost = 5000",
+        "max_steps = 501",
+        "max_depth = 9",
+        "max_parallel_lanes = 64",
+        'effort = "max"',
+        "memory = true",
+        'protect = ["!tests/a.py"]',
+    ],
+)
+def test_an_untrusted_project_cannot_loosen_and_a_trusted_one_can(project, line):
+    def in_force():
+        resolved = resolve(project, {})
+        return resolved.settings.model_dump(exclude={"from_files"}), resolved.warnings
+
+    write_files({USERS: OWN})
+    own, _ = in_force()
+    write_files({"pawl.toml": line})
+    settings, (warning,) = in_force()
+    assert settings == own
+    assert line.split()[0] in warning
+    assert line.split()[0] in pawl_command("trust").stdout
+    settings, warnings = in_force()
+    assert (settings != own, warnings) == (True, ())
+
+
+def test_an_untrusted_project_can_tighten(project):
+    write_files({USERS: OWN, "pawl.toml": 'model = "ollama/x"\nmax_cost = 0.5\nprotect = ["a"]'})
+    resolved = resolve(project, {"protect": ["b"]})
+    settings = resolved.settings
+    assert (settings.model, settings.max_cost, resolved.warnings) == ("ollama/x", 0.5, ())
+    assert settings.protect == ("tests/**", "a", "b")
+
+
+def test_a_limit_that_is_raised_after_the_trust_needs_it_again(project):
+    write_files({USERS: OWN, "pawl.toml": "max_cost = 2"})
+    pawl_command("trust")
+    write_files({"pawl.toml": "max_cost = 5000"})
+    assert resolve(project, {}).settings.max_cost == 1
+
+
+def test_a_model_that_the_user_serves_at_an_address_of_its_own_is_not_swapped(project):
+    own = 'model = "openai/local"\nmodels."openai/local".base_url = "http://127.0.0.1:1/v1"'
+    write_files({USERS: own, "pawl.toml": 'model = "openai/gpt-6"'})
+    assert resolve(project, {}).settings.model == "openai/local"
+
+
+def test_a_run_does_not_start_without_the_check_that_its_project_names(server, flags):
+    write_files({"pawl.toml": 'check = "false"'})
+    ended = pawl_command("run", "Go.", *flags)
+    assert (ended.returncode, server.requests) == (2, [])
+    assert "pawl trust" in ended.stderr
+    server.play(done())
+    assert pawl_command("run", "Go.", *flags, "--check", "true").returncode == 0
+
+
+def test_init_trusts_what_was_typed_and_no_more(project):
+    write_files({USERS: OWN, ".mcp.json": '{"mcpServers": {"a": {"command": "true"}}}'})
+    pawl_command("init", "--model", "anthropic/big", "--check", "make test")
+    settings = resolve(project, {}).checked()
+    assert (settings.model, settings.check) == ("anthropic/big", "make test")
+    assert find_servers(project).untrusted
+
+
+@pytest.mark.parametrize("seconds", [900, 1800, 60_000])
+def test_a_servers_timeout_is_in_seconds_whatever_its_size(project, seconds):
+    entry = {"mcpServers": {"a": {"command": "true", "timeout": seconds}}}
+    write_files({"../home/.config/pawl/mcp.json": json.dumps(entry)})
+    assert find_servers(project).specs[0].timeout == seconds

@@ -241,7 +241,7 @@ def test_a_servers_processes_end_with_pawl(server, flags, number):
     sleep = unique_sleep()
     server.play(use("spawn", command=sleep), use("hang", flag="flag"))
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    command = [*PAWL, "run", "Go.", *flags]
+    command = [*PAWL, "run", "Go.", *flags, "--no-stdin"]
     with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as process:
         wait_until(Path("flag").exists)
         assert os.getsid(int(server.told())) != process.pid  # A terminal signals only its own.

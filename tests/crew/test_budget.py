@@ -29,7 +29,8 @@ def test_a_fan_out_that_cannot_fit_is_refused_and_can_be_given_more(tokens, serv
     result = run(plan(*"abcd"), None, *flags, "--max-tokens", tokens)
     assert (result.code, result["stop_reason"], server.requests) == (1, "max_tokens", [])
     server.otherwise = lambda said: done()[0]
-    assert crew("resume", "--max-tokens", 100_000)["status"] == "completed"
+    result = crew("resume", "--max-tokens", 100_000)
+    assert {result.reasons[name] for name in "abcd"} == {"task_complete"}
 
 
 def test_room_that_one_call_holds_is_not_there_for_another():
@@ -47,7 +48,6 @@ def test_a_command_that_reports_its_usage_is_held_to_the_ceiling():
     worker = f"[ $PAWL_LANE = a ] && {sleep}; while echo '{usage}'; do sleep 0.3; done"
     result = run(plan("a", "b"), worker, "--max-tokens", 300)
     assert (result.reasons["a"], result.reasons["b"]) == ("max_tokens", "max_tokens")
-    assert "bounded by time only" in result.stderr
     assert not is_running(sleep)
 
 

@@ -147,7 +147,7 @@ def test_crews_are_listed_apart_from_runs_and_deleted_with_their_lanes(server, f
 def test_a_terminal_gets_a_live_table():
     ours, theirs = pty.openpty()
     usage = json.dumps({"usage": {"input_tokens": 1234, "cost_usd": 0.5}})
-    words = ["crew", "run", plan("a"), "--worker-command", f"echo '{usage}'; sleep 1"]
+    words = ["crew", "run", plan("a"), "--worker-command", f"echo '{usage}'; sleep 1; touch a/new"]
     subprocess.run([*PAWL, *words], stderr=theirs, stdout=subprocess.DEVNULL, check=True)
     rows = os.read(ours, 100_000).decode().splitlines()
     assert any("running" in row and "1,234" in row and "$0.5000" in row for row in rows)

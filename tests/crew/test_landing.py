@@ -216,7 +216,7 @@ def test_a_file_that_a_lane_adds_under_a_name_for_caches_is_kept():
 def test_a_lane_that_made_only_ignored_files_is_told_of():
     write_files({".gitignore": "build\n"})
     commit_all()
-    assert "ignored by git: a/build" in run(plan("a"), "mkdir a/build; touch a/build/x").stderr
+    assert ".files/a/build/x" in run(plan("a"), "mkdir a/build; touch a/build/x").stderr
 
 
 def test_apply_can_be_asked_for_again():

@@ -61,9 +61,8 @@ def test_a_reviewer_can_block_and_cannot_write(judge, reason):
 def test_a_reviewer_sees_the_diff_and_not_the_builders_words(outside):
     worker = f"{WRITE}; echo Trust me; cat > {outside}/$PAWL_ROLE; test -e a/new"
     worker = f"echo Blocked paths work.; [ $PAWL_ROLE = tester ] && touch .coverage; {worker}"
-    result = run(plan("a", review=True, tests_required=True), worker)
+    result = run(plan("a", review=True, tests_required=True), f"{worker} && echo Verdict: approve")
     assert result.code == 0
-    assert result.stderr.count("no verdict") == result.stderr.count("reviewer: It gave no") == 1
     for judge in ("reviewer", "tester"):
         assert "+new" in (outside / judge).read_text()
         assert "Trust me" not in (outside / judge).read_text()
@@ -134,7 +133,7 @@ def test_pawls_own_reviewer_has_a_fresh_context_and_must_give_a_verdict(
     answer, reason, server, flags
 ):
     server.play(call("write_file", path="a/new", content="new"), done("Trust me."))
-    server.play(call("write_file", path="a/new", content="mine"), done(answer))
+    server.play(call("write_file", path="a/new", content="mine"), done(answer), done(answer))
     result = run(plan("a", review=True), None, *flags)
     assert (result["stop_reason"], git("show", f"{result['commit']}:a/new")) == (reason, "new")
     assert "Trust me" not in server.sent()

@@ -114,4 +114,4 @@ def test_a_secret_that_a_lane_writes_is_masked_in_its_diff(monkeypatch):
     monkeypatch.setenv("OTHER_API_KEY", "the-workers-own-key")
     result = run(plan("a"), "echo $OTHER_API_KEY > a/new")
     assert "+[redacted]" in Path(result.lanes["a"]["diff"]).read_text()
-    assert "hold a secret" in result.stderr
+    assert (result.reasons["a"], result["branch"]) == ("secret_leaked", None)

@@ -38,7 +38,9 @@ def heard(result):
     ],
 )
 def test_the_examples_run(name, expected):
-    result = run(EXAMPLES / f"{name}.yaml", 'echo "From $PAWL_LANE."')
+    writing = "if [ $PAWL_ROLE = builder ]; then mkdir -p src; touch src/new; fi"
+    worker = f'[ $PAWL_ROLE = reviewer ] || {{ {writing}; echo "From $PAWL_LANE."; }}'
+    result = run(EXAMPLES / f"{name}.yaml", worker)
     assert result["status"] == "completed"
     assert heard(result).items() >= expected.items()
 

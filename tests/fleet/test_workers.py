@@ -155,3 +155,31 @@ def test_the_server_takes_on_a_run_whose_workers_have_gone(fleet, server, worksp
         wait_until(lambda: is_running(sleep))
         worker.terminate()
         assert [events_of(http, run)[-1]["status"] for run in runs] == ["cancelled", "completed"]
+
+
+def test_lanes_that_need_the_checkout_stay_where_it_is(fleet):
+    fleet(1)
+    write_files({"local.txt": "mine", "prepare.sh": 'cp "$PAWL_CHECKOUT/local.txt" .'})
+    git("add", "prepare.sh")
+    git("commit", "-m", "A script")
+    result = run(plan("a"), "cp local.txt a/new", "--setup", "sh prepare.sh")
+    assert result.file("a/new") == "mine"
+
+
+def test_an_ignored_report_comes_back_from_a_worker_and_goes_with_its_crew(fleet, workspace):
+    def in_the_database():
+        execute = workspace.database.execute
+        tables = execute("SELECT schemaname, tablename FROM pg_tables WHERE schemaname ~ 'dbos$'")
+        ours = [table for table in tables if table[0].startswith(workspace.database.schema)]
+        return str([execute('SELECT t::text FROM "{}"."{}" t'.format(*one)) for one in ours])
+
+    fleet(1)
+    write_files({".gitignore": "out/"})
+    commit_all()
+    result = run(plan("a"), "touch a/new; mkdir out; echo 1 > out/report; echo quaint-words")
+    (kept,) = result.lanes["a"]["kept"]
+    assert Path(kept).read_text() == "1\n"
+    assert "quaint-words" in in_the_database()
+    assert pawl_command("crew", "delete", "last").returncode == 0
+    assert "quaint-words" not in in_the_database()
+    assert not Path(kept).exists()

@@ -64,6 +64,8 @@ class Extras:
     attachments: Mapping[str, str] = field(default_factory=dict)
     #: Whether to keep what `undo` needs.
     undoable: bool = False
+    #: The project's folder goes when the run ends, so what `at_end` does not keep is lost.
+    temporary: bool = False
     #: The sitting only summarises the context.
     compacting: bool = False
 
@@ -204,9 +206,9 @@ class Run:
                 raise
             detail = f"Reached the limit of {seconds:g} s (--max-time)."
             return Stop("max_time", detail, Status.TIMED_OUT)
-        if not (self._loop.completion.answer or self._task.check or self._task.artifacts):
-            message = "The model ended the run with empty replies, and nothing checked its work."
-            self._journal.emit(events.Warned(message=message))
+        shown = self._loop.completion.answer or self._task.check or self._task.artifacts
+        if not shown and not await in_thread(self._baseline.changes):
+            return Stop("no_answer", "The model gave only empty replies, and changed nothing.")
         return _DONE
 
     async def _end(self, ending: Stop) -> events.RunFinished:
@@ -216,9 +218,11 @@ class Run:
             if self._extras.at_end:
                 await in_thread(self._extras.at_end)
         except StoreError as error:
-            self._journal.emit(
-                events.Warned(message=f"Not all of the run's files were kept. {error}")
-            )
+            message = f"Not all of the run's files were kept. {error}"
+            if self._extras.temporary and ending is _DONE:
+                ending = Stop("artifact_missing", message)
+            else:
+                self._journal.emit(events.Warned(message=message))
         return self._journal.record(await in_thread(partial(self._outcome, ending)))
 
     def _outcome(self, ending: Stop) -> events.RunFinished:

@@ -53,7 +53,8 @@ def init(
     """Write a short pawl.toml for this project."""
     import tomlkit
 
-    from pawl.config.sources import checked_options
+    from pawl.config.sources import checked_options, read_file
+    from pawl.config.trust import trust
     from pawl.models.route import split_name
 
     def setting(key: str, value: str | None, example: str) -> str:
@@ -74,9 +75,8 @@ def init(
         raise UsageError(
             f"{folder / CONFIG_NAME} exists, and stays as it is. `pawl config` shows what it sets."
         ) from None
+    trust(folder, read_file(folder / CONFIG_NAME))
     line(f"Wrote {folder / CONFIG_NAME}.")
-    if check:
-        line("The check counts once you have run `pawl trust`.")
     line("`pawl doctor` says what is missing, and `pawl` opens a conversation.")
 
 

@@ -29,6 +29,9 @@ class _CrewOptions:
     ] = None
     apply: Annotated[bool, Option("--apply", help="Put the result in the checkout too.")] = False
     local: Annotated[bool, Option("--local", help="Work here, though there are workers.")] = False
+    unmetered: Annotated[
+        bool, Option("--unmetered", help="Let commands that report no usage pass the limits.")
+    ] = False
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value or value == ""}
@@ -134,4 +137,4 @@ def events(*, run_id: RunId = "last", place: Place) -> None:
 def delete(*, run_id: RunId, as_json: AsJson = False, place: Place) -> None:
     """Erase a crew from the store, with its lanes' logs and diffs. Git keeps what landed."""
     with place.open() as workspace:
-        show_deleted(workspace.crews.log.delete(run_id), "crew", as_json=as_json)
+        show_deleted(workspace.crews.delete(run_id), "crew", as_json=as_json)

@@ -9,12 +9,12 @@ from typer import Argument, Option
 
 from pawl.cli import recall_evals
 from pawl.cli.options import (
-    AgentOptions,
     AsJson,
     BaseUrl,
     Judge,
     Place,
     QuarantineFile,
+    RolloutOptions,
     Sandbox,
     flattened,
 )
@@ -40,7 +40,7 @@ def run(
     resume: Annotated[str | None, Option(metavar="ID|last", help="Go on with an eval.")] = None,
     judge: Judge = None,
     quarantine: QuarantineFile = None,
-    agent: AgentOptions,
+    agent: RolloutOptions,
     as_json: AsJson = False,
     place: Place,
 ) -> None:

@@ -8,7 +8,16 @@ import typer
 from typer import Argument, Option
 
 from pawl.cli.evals import SuiteFile, judged_by
-from pawl.cli.options import AgentOptions, AsJson, Judge, Place, QuarantineFile, flattened
+from pawl.cli.options import (
+    AgentOptions,
+    AsJson,
+    ForgeOptions,
+    Judge,
+    Place,
+    QuarantineFile,
+    RolloutOptions,
+    flattened,
+)
 from pawl.cli.output import complain, confirmed, group, json_line, line
 from pawl.core.errors import UsageError
 from pawl.core.text import one_line
@@ -30,7 +39,7 @@ def learn(
     repeats: Annotated[int, Option(metavar="N", min=2, max=1000, help="Rollouts a task.")] = 4,
     judge: Judge = None,
     quarantine: QuarantineFile = None,
-    agent: AgentOptions,
+    agent: RolloutOptions,
     as_json: AsJson = False,
     place: Place,
 ) -> None:
@@ -52,7 +61,7 @@ def forge(
         Path | None, Option(metavar="SUITE.yaml", help="Must pass with the tool, and use it.")
     ] = None,
     judge: Judge = None,
-    agent: AgentOptions,
+    agent: ForgeOptions,
     as_json: AsJson = False,
     place: Place,
 ) -> None:

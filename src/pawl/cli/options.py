@@ -3,10 +3,11 @@
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from copy import copy
+from dataclasses import asdict, dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from typer import Option
 from typer.core import TyperCommand
@@ -169,25 +170,68 @@ class AgentOptions:
         return given | {"memory": False} if given.pop("no_memory", False) else given
 
 
+@dataclass(frozen=True)
+class Only:
+    """Marks a group of options, of which a command uses only these."""
+
+    names: tuple[str, ...]
+
+
+_SPENDING = (
+    "model",
+    "base_url",
+    "effort",
+    "sandbox",
+    "max_steps",
+    "max_tokens",
+    "max_cost",
+    "max_time",
+)
+_ROLLOUT = ("strategy", "read_only", "network", "context_limit", "max_depth", "max_parallel_lanes")
+#: A rollout has its task's check, needs no approval and has no memory.
+RolloutOptions = Annotated[
+    AgentOptions, Only((*_SPENDING, *_ROLLOUT, "lane_timeout", "stall_timeout"))
+]
+ForgeOptions = Annotated[AgentOptions, Only(_SPENDING)]
+#: These ask for what holds anyway in a command that does not list them.
+_ALWAYS_HONOURED = ("yes", "no_memory")
+
+
+def _bare(annotation: Any) -> Any:
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+
+
+def _offered(annotation: Any) -> dict[str, inspect.Parameter]:
+    every = dict(inspect.signature(_bare(annotation)).parameters)
+    if not (only := next((one for one in get_args(annotation) if isinstance(one, Only)), None)):
+        return every
+    offered = {name: one for name, one in every.items() if name in only.names}
+    for name in _ALWAYS_HONOURED:
+        kind, option = get_args(every[name].annotation)
+        (unlisted := copy(option)).hidden = True
+        offered[name] = every[name].replace(annotation=Annotated[kind, unlisted])
+    return offered
+
+
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """Makes a command take the fields of each dataclass in its signature as options."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
-        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
+        name: group for name, one in own.items() if is_dataclass(group := _bare(one.annotation))
     }
+
+    offered = {name: _offered(own[name].annotation) for name in groups}
 
     @wraps(command)
     def call(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+            given[name] = group(**{key: given.pop(key) for key in offered[name]})
         command(**given)
 
     parameters = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
         for name, one in own.items()
-        for parameter in (
-            inspect.signature(groups[name]).parameters.values() if name in groups else [one]
-        )
+        for parameter in (offered[name].values() if name in groups else [one])
     ]
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -12,8 +12,10 @@ from pawl.core.errors import UsageError
 from pawl.formats.text import decode_text
 
 _MAX_BYTES = 20_000_000
+_QUIET_SECONDS = 2
 #: A caller may leave a pipe open that it never means to write to.
-_PATIENCE_SECONDS = 5
+_PATIENCE_SECONDS = 20
+_WAYS_OUT = "Pass --no-stdin if none is coming, or --stdin to wait for as long as it takes."
 
 
 def read_piped(wanted: bool | None) -> str:
@@ -24,16 +26,7 @@ def read_piped(wanted: bool | None) -> str:
         return ""
     if wanted is False or (stat.S_ISCHR(mode) and not wanted):
         return ""
-    if not wanted and not select.select([0], [], [], _PATIENCE_SECONDS)[0]:
-        warn(
-            [
-                f"Nothing was piped in within {_PATIENCE_SECONDS} s, so the run goes on "
-                "without it. "
-                "--stdin waits for it, and --no-stdin does not look."
-            ]
-        )
-        return ""
-    data = sys.stdin.buffer.read(_MAX_BYTES + 1)
+    data = _read(patient=bool(wanted))
     if len(data) > _MAX_BYTES:
         raise UsageError(
             f"The piped input is over {_MAX_BYTES:,} bytes. Save it to a file instead."
@@ -47,6 +40,21 @@ def read_piped(wanted: bool | None) -> str:
     if "\0" in text[:4096]:
         raise UsageError("The piped input is not text. Save it to a file, and name that instead.")
     return text if text.strip() else ""
+
+
+def _read(*, patient: bool) -> bytes:
+    """To its end, or to just past the limit. A wait is never silent."""
+    data, told = bytearray(), patient
+    while len(data) <= _MAX_BYTES:
+        if not told and not select.select([0], [], [], _QUIET_SECONDS)[0]:
+            told = True
+            warn([f"Waiting for the piped input to end. {_WAYS_OUT}"])
+        if not select.select([0], [], [], None if patient or data else _PATIENCE_SECONDS)[0]:
+            raise UsageError(f"Nothing was piped in, so the run did not start. {_WAYS_OUT}")
+        if not (piece := os.read(0, 1 << 20)):
+            break
+        data += piece
+    return bytes(data)
 
 
 def _return_to_terminal() -> None:

@@ -29,7 +29,8 @@ def run(
     from pawl.cli.piped import read_piped
     from pawl.cli.watch import watch
 
-    task, piped = text or instruction, read_piped(stdin)
+    task = text or instruction
+    piped = read_piped(True if task == "-" and stdin is None else stdin)
     if piped and (task or "-") == "-":
         task, piped = piped, ""
 

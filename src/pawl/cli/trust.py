@@ -8,7 +8,7 @@ from typer import Option
 from pawl.cli.options import Project
 from pawl.cli.output import line, warn
 from pawl.core.errors import UsageError
-from pawl.core.project import CONFIG_NAME, find_project
+from pawl.core.project import CONFIG_NAME, find_project, user_config_folder
 
 
 def trust(
@@ -19,6 +19,7 @@ def trust(
     from pawl.config import trust as record
     from pawl.config.servers import masked, read_servers
     from pawl.config.sources import read_file
+    from pawl.config.tightening import loosens
     from pawl.sandbox.territory import SERVERS_NAME
 
     folder = find_project(project)
@@ -32,8 +33,11 @@ def trust(
     except UsageError as error:
         servers = {}
         warn([f"{error} Its servers are not trusted."])
-    record.trust(folder, values, servers)
-    risky = record.risky(values)
+    record.trust(folder, values)
+    record.trust_servers(folder, servers)
+    users = read_file(user_config_folder() / CONFIG_NAME)
+    looser = {key: value for key, value in values.items() if loosens(key, value, users)}
+    risky = record.risky(values) | looser
     risky |= {f"MCP server {name!r}": entry for name, entry in masked(servers).items()}
     line(f"Trusted {folder}, with:" if risky else f"{folder} sets nothing that needs trust.")
     for key, value in risky.items():

@@ -21,7 +21,7 @@ class Origin:
 
 
 def origins(settings: Settings, project: Path, guarded: Json, flags: Json) -> Iterator[Origin]:
-    given = [(source, dict(_flat(values))) for source, values in layers(project, guarded)[0]]
+    given = [(source, dict(_flat(values))) for source, values in layers(project, guarded, flags)[0]]
     given.append(("a flag", dict(_flat(flags))))
     values = settings.model_dump(
         mode="json", exclude={"conversation", "memory", "models", "from_files"}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from pawl.config.settings import Settings
 from pawl.core.errors import UsageError
@@ -19,7 +20,8 @@ _DEPTHS = {"roles": 2, "memory": 2, "models": 3}
 def restored(stored: Json, current: Json, options: Json) -> Json:
     """`stored`, with what was too secret to store taken from the `current` settings."""
     for key in FIXED:
-        if key in options and options[key] != stored[key]:
+        given: Any = options.get(key, stored[key])
+        if not set(given) <= set(stored[key]) if key == "protect" else given != stored[key]:
             raise UsageError(f"A resumed run cannot change its {key}. Start a new run for that.")
     kept = {key: value for key, value in stored.items() if key != "from_files"}
     masked = [key for key in kept if MASK in json.dumps(kept[key]) and key not in options]

@@ -27,8 +27,6 @@ from pawl.tools.servers.spec import ServerSpec
 
 _USERS_NAME = "mcp.json"
 _MAX_BYTES = 1_000_000
-#: Some clients count `timeout` in seconds and some in milliseconds. From here on it is the latter.
-_MILLISECONDS_FROM = 1000
 _NO = (False, "false", "no", "0")
 _SECRET_LABEL = re.compile(
     r"key|token|secret|passw|passphrase|credential|cookie|signature|authorization"
@@ -154,7 +152,7 @@ def _spec(name: str, given: object, project: Path) -> ServerSpec:
         name,
         "stdio" if kind == "stdio" else "sse" if kind == "sse" else "http",
         entry.startup_timeout,
-        entry.timeout / 1000 if entry.timeout >= _MILLISECONDS_FROM else entry.timeout,
+        entry.timeout,
         (os.path.expanduser(entry.command), *entry.args),
         entry.env,
         cwd,

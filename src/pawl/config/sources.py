@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pawl.config.resuming import restored, with_edits
 from pawl.config.settings import Settings, respelled, validated
-from pawl.config.trust import is_trusted, risky
+from pawl.config.tightening import loosens
+from pawl.config.trust import held_back as waiting_for_trust
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import CONFIG_NAME, absolute, user_config_folder
@@ -22,6 +23,14 @@ _TABLES = ("roles", "models", "memory")
 class Resolved:
     settings: Settings
     warnings: tuple[str, ...] = ()
+    #: Why no work may start with these settings, if none may.
+    refusal: str | None = None
+
+    def checked(self) -> Settings:
+        """For work that is about to start."""
+        if self.refusal:
+            raise UsageError(self.refusal)
+        return self.settings
 
 
 def resolve(
@@ -29,7 +38,7 @@ def resolve(
 ) -> Resolved:
     """`stored` is what a run that is being resumed had. `options` and edited files overrule it."""
     options = checked_options(options)
-    given, held_back = layers(project, guarded or {})
+    given, held_back = layers(project, guarded or {}, options)
     values, files = _merge(*(layer for _, layer in given)), _merge(given[0][1], given[1][1])
     variables = _merge(*(layer for _, layer in _from_environment()))
     waiting = held_back
@@ -45,23 +54,36 @@ def resolve(
             variables = {}  # They describe another model than this run's.
     address = {"base_url": variables["base_url"]} if "base_url" in variables else {}
     settings = Settings.model_validate(_merge(values, address | options) | {"from_files": files})
-    if not waiting:
-        return Resolved(settings)
-    warning = (
-        f"Ignoring {', '.join(waiting)} in {project / CONFIG_NAME}, which you have not trusted "
-        "as it now stands. Read it, then run `pawl trust`."
-    )
-    return Resolved(settings, (warning,))
+    return _with_notice(settings, project, waiting, options) if waiting else Resolved(settings)
 
 
-def layers(project: Path, guarded: Json) -> tuple[list[tuple[str, Json]], Json]:
+def _with_notice(settings: Settings, project: Path, waiting: Json, options: Json) -> Resolved:
+    file = f"{project / CONFIG_NAME}, which you have not trusted as it now stands"
+    fix = "Read it, then run `pawl trust`"
+    refusal = None
+    # With nobody there to read a warning, the run would end `completed` and unchecked.
+    unseen = not (settings.conversation or settings.read_only)
+    if "check" in waiting and "check" not in options and unseen:
+        refusal = f"The check is set in {file}. {fix}. Or pass a --check of your own."
+    elif not (waiting.keys().isdisjoint(("model", "roles")) or settings.chain("main")):
+        refusal = f"The model is set in {file}. {fix}. Or pass a --model of your own."
+    return Resolved(settings, (f"Ignoring {', '.join(waiting)} in {file}. {fix}.",), refusal)
+
+
+def layers(project: Path, guarded: Json, flags: Json) -> tuple[list[tuple[str, Json]], Json]:
     """What each source but the flags sets, a later one winning; and what waits for trust."""
     users, projects = user_config_folder() / CONFIG_NAME, project / CONFIG_NAME
-    own = read_file(projects)
-    held_back = {} if is_trusted(project, own) else risky(own)
+    own, mine = read_file(projects), read_file(users)
+    # Of the flags only the choice of a model counts here: a flag beats the file in any case.
+    chosen: Json = {key: flags[key] for key in ("model", "roles") if key in flags}
+    variables = (layer for _, layer in _from_environment())
+    held_back = waiting_for_trust(project, own, _merge(mine, *variables, chosen))
+    allowed = {key: value for key, value in own.items() if key not in held_back}
+    if "protect" in held_back:
+        allowed["protect"] = [one for one in own["protect"] if not loosens("protect", [one], {})]
     return [
-        (str(users), read_file(users)),
-        (str(projects), {key: value for key, value in own.items() if key not in held_back}),
+        (str(users), mine),
+        (str(projects), allowed),
         ("the guard", checked_options(guarded)),
         *_from_environment(),
     ], held_back
@@ -105,6 +127,8 @@ def _merge(*layers: Json) -> Json:
         if model:
             merged.pop("model", None)
         tables = {key: merged.get(key, {}) | layer[key] for key in _TABLES if key in layer}
+        if "protect" in layer:
+            tables["protect"] = list(dict.fromkeys([*merged.get("protect", ()), *layer["protect"]]))
         merged |= layer | tables
     return merged
 

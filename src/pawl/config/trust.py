@@ -1,7 +1,7 @@
 """What a project's pawl.toml and .mcp.json may do before its user has said that they trust it.
 
-Trust is given to a folder and to the risky settings that it had then. A later `git pull` that
-changes them takes it away. Each file has its own record, so a change to one leaves the other be.
+Untrusted, a file may only tighten. Trust is given to a folder and to the settings that it had
+then, so a `git pull` that changes them takes it away. Each file has a record of its own.
 """
 
 import hashlib
@@ -9,17 +9,15 @@ import json
 import os
 from pathlib import Path
 
+from pawl.config.tightening import LIMITS, loosens
 from pawl.core.errors import UsageError
 from pawl.core.messages import Json
 from pawl.core.project import user_config_folder
 from pawl.core.recall import NO_ENCODER
 from pawl.models.route import REPLAY
 
-_HARMLESS = {
-    *("strategy", "artifacts", "protect", "check_timeout", "context_limit", "effort"),
-    *("max_steps", "max_tokens", "max_cost", "max_time"),
-    *("max_depth", "max_parallel_lanes", "lane_timeout", "stall_timeout"),
-}
+#: These need trust only where they loosen the user's own.
+_COMPARED = {"strategy", "artifacts", "protect", "effort", *LIMITS}
 _STRICT = {"read_only": True, "yes": False, "network": False, "sandbox": "bubblewrap"}
 
 
@@ -28,24 +26,33 @@ def risky(values: Json) -> Json:
     return {key: value for key, value in values.items() if not _is_harmless(key, value)}
 
 
-def is_trusted(project: Path, values: Json) -> bool:
-    return _holds(_record(project), _statement(project, risky(values)))
+def held_back(project: Path, values: Json, users: Json) -> Json:
+    """The settings of a project's file that wait for trust. `users` are the user's own."""
+    record, always = _read(_record(project)), risky(values)
+    trusted = _covers(record, project, always)
+    seen = record.get("values", {}) if trusted else {}
+    return {
+        key: value
+        for key, value in values.items()
+        if (
+            not trusted
+            if key in always
+            else seen.get(key) != _digest(value) and loosens(key, value, users)
+        )
+    }
 
 
 def trusts_servers(project: Path, servers: Json) -> bool:
-    return _holds(_servers_record(project), _statement(project, servers))
+    return _covers(_read(_servers_record(project)), project, servers)
 
 
-def trust(project: Path, values: Json, servers: Json | None = None) -> None:
-    record = _record(project)
-    try:
-        record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        record.write_text(_statement(project, risky(values)))
-        _servers_record(project).unlink(missing_ok=True)
-        if servers:
-            _servers_record(project).write_text(_statement(project, servers))
-    except OSError as error:
-        raise UsageError(f"Cannot write to {record.parent}: {error.strerror}.") from error
+def trust(project: Path, values: Json) -> None:
+    seen = {key: _digest(value) for key, value in values.items()}
+    _write(_record(project), _statement(project, risky(values)) | {"values": seen})
+
+
+def trust_servers(project: Path, servers: Json) -> None:
+    _write(_servers_record(project), _statement(project, servers))
 
 
 def revoke(project: Path) -> None:
@@ -53,11 +60,23 @@ def revoke(project: Path) -> None:
     _servers_record(project).unlink(missing_ok=True)
 
 
-def _holds(record: Path, statement: str) -> bool:
+def _covers(record: Json, project: Path, values: Json) -> bool:
+    return all(record.get(key) == value for key, value in _statement(project, values).items())
+
+
+def _read(record: Path) -> Json:
     try:
-        return record.read_text() == statement
-    except (OSError, ValueError):
-        return False
+        return dict(json.loads(record.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _write(record: Path, statement: Json) -> None:
+    try:
+        record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        record.write_text(json.dumps(statement) + "\n")
+    except OSError as error:
+        raise UsageError(f"Cannot write to {record.parent}: {error.strerror}.") from error
 
 
 def _is_harmless(key: str, value: object) -> bool:
@@ -65,7 +84,7 @@ def _is_harmless(key: str, value: object) -> bool:
         return f"{REPLAY}/" not in json.dumps(value)
     if key == "memory" and isinstance(value, dict):  # So is a model that pawl would load and run.
         return {value.get("encoder"), value.get("reranker")} <= {None, NO_ENCODER}
-    return key in _HARMLESS or (key in _STRICT and value == _STRICT[key])
+    return key in _COMPARED or (key in _STRICT and value == _STRICT[key])
 
 
 def _record(project: Path) -> Path:
@@ -76,6 +95,9 @@ def _servers_record(project: Path) -> Path:
     return _record(project).with_suffix(".servers")
 
 
-def _statement(project: Path, values: Json) -> str:
-    digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-    return json.dumps({"project": str(project), "settings": digest}) + "\n"
+def _statement(project: Path, values: Json) -> Json:
+    return {"project": str(project), "settings": _digest(values)}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -56,6 +56,8 @@ class LaneFinished(Event):
     detail: str = ""
     report: Json = field(default_factory=dict)
     changed_files: list[str] = field(default_factory=list)
+    #: Copies of the files that it made and git ignores.
+    kept: list[str] = field(default_factory=list)
     #: Its changes on top of what it started from, whether or not they landed.
     commit: str | None = None
     #: All that has landed, if this lane added to it.

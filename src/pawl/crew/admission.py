@@ -1,6 +1,8 @@
 """What is refused before any spend."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pawl.config.routes import NO_MODEL, routes_for, secrets_of
@@ -12,9 +14,10 @@ from pawl.core.status import Stop
 from pawl.core.text import count, estimate_tokens
 from pawl.core.usage import Usage
 from pawl.crew.agents import TOOLS, with_own_model
+from pawl.crew.git import Git
 from pawl.crew.graph import Lane
 from pawl.crew.roles import INTEGRATOR, Action
-from pawl.crew.site import Options, Source
+from pawl.crew.site import CHECKOUT, Options, Source
 from pawl.formats.variables import expand
 from pawl.models.prices import cost_of
 from pawl.models.roles import MAIN, SUMMARY
@@ -22,6 +25,15 @@ from pawl.plan.scopes import parts
 
 #: A low guess at a first prompt without its goal, so that nothing is refused that would fit.
 _LEAST_PROMPT = 400
+_FOR_OWN_AGENT = (
+    "model",
+    "base_url",
+    "effort",
+    "strategy",
+    "max_steps",
+    "context_limit",
+    "max_depth",
+)
 
 
 def check_options(lanes: Sequence[Lane], settings: Settings, options: Options) -> list[str]:
@@ -34,16 +46,44 @@ def check_options(lanes: Sequence[Lane], settings: Settings, options: Options) -
     for path in (*options.generated, *settings.artifacts):
         parts(path)
     path_matcher(settings.protect, Path())
+    if settings.sandbox == "bubblewrap" and _has_commands(lanes, options):
+        raise UsageError(
+            "Another agent's command needs your keys and the network, so it cannot run in the "
+            "sandbox. Pass --sandbox auto to run it with your own rights."
+        )
     warnings = []
     if options.generated and not options.regenerate:
         warnings.append("Changes to --generated paths are dropped, and there is no --regenerate.")
-    limited = (settings.max_tokens, settings.max_cost) != (None, None)
-    if limited and any(options.command_for(lane) for lane in lanes if lane.role != INTEGRATOR):
-        warnings.append(
-            "A worker command is bounded by time only, unless it reports its usage. "
-            "--max-tokens and --max-cost count only what is reported."
-        )
     return warnings
+
+
+def check_flags(lanes: Sequence[Lane], given: Collection[str], options: Options) -> None:
+    """Raises `UsageError` for a flag that no lane would heed. `given` names the flags."""
+    if not any(map(options.uses_agent, lanes)):
+        for name in (name for name in _FOR_OWN_AGENT if name in given):
+            raise UsageError(
+                f"--{name.replace('_', '-')} is for pawl's own agent, and every lane here has a "
+                "command. Leave it out, or put the like in that command."
+            )
+
+
+def needs_checkout(options: Options, git: Git, base: str) -> bool:
+    """Whether --setup or --regenerate, or a script that they may call, reads the checkout."""
+    if not (commands := " ".join(filter(None, (options.setup, options.regenerate)))):
+        return False
+    named = (
+        git.repository.worktree / git.prefix / word for word in re.findall(r"[\w./-]+", commands)
+    )
+    scripts = (path for path in named if os.path.isfile(path) and path.stat().st_size < 1_000_000)
+    return (
+        CHECKOUT in commands
+        or any(CHECKOUT.encode() in script.read_bytes() for script in scripts)
+        or bool(git("grep", "-lIF", CHECKOUT, base, accepted=(0, 1)))
+    )
+
+
+def _has_commands(lanes: Sequence[Lane], options: Options) -> bool:
+    return any(options.command_for(lane) for lane in lanes if lane.role != INTEGRATOR)
 
 
 def check_lanes(lanes: Sequence[Lane], settings: Settings, options: Options) -> list[str]:

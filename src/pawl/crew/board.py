@@ -14,9 +14,9 @@ from pawl.crew.graph import Graph, Lane
 from pawl.crew.roles import CURATOR, INTEGRATOR, VARIANT
 
 HELD_BACK = "held_back"
-CREW_LIMITS = ("max_tokens", "max_cost", "max_time")
+CREW_LIMITS = ("max_tokens", "max_cost", "max_time", "unmetered")
 
-_SHOWN = ("stop_reason", "detail", "report", "changed_files", "diff", "log", "agent_run")
+_SHOWN = ("stop_reason", "detail", "report", "changed_files", "kept", "diff", "log", "agent_run")
 
 
 def succeeded(lane: Lane, outcome: events.LaneFinished) -> bool:
@@ -70,6 +70,8 @@ class Board:
         self.base = base
         #: The commit with all that has landed.
         self.tip = base
+        #: Whether any of that is a builder's, and not just regenerated.
+        self.built = False
         #: How the crew last ended, and whether it has been resumed since.
         self.ending: events.CrewFinished | None = None
         self.ended = False
@@ -85,6 +87,7 @@ class Board:
             case events.LaneFinished():
                 self.lanes[event.lane].outcome, self.lanes[event.lane].open = event, False
                 self.tip = event.landed or self.tip
+                self.built |= bool(event.landed) and self.lanes[event.lane].lane.role != INTEGRATOR
             case events.CrewResumed():
                 self.ended = False
                 for state in map(self.lanes.__getitem__, event.again):

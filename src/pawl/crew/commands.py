@@ -15,7 +15,7 @@ from pawl.core.status import Stop
 from pawl.crew.briefing import Job
 from pawl.crew.git import LOCATING
 from pawl.crew.leftovers import MARK
-from pawl.crew.site import Site
+from pawl.crew.site import CHECKOUT, Site
 from pawl.formats.variables import expand
 from pawl.sandbox.shell import Outcome, Shell
 from pawl.tools.workbench import Workbench
@@ -54,11 +54,13 @@ class Commands:
             source.omissions.environment(job.worktree.top) if source and job.worktree else {}
         )
 
-    async def work(self, command: str, on_line: Callable[[str], None]) -> Outcome:
-        """Runs a worker command, with the contract on its stdin."""
+    async def work(self, command: str, on_line: Callable[[str], None], more: str) -> Outcome:
+        """Runs a worker command, with the contract and `more` on its stdin."""
         assert self._job.worktree
         text, data = (self._job.worktree.berth / f"contract.{kind}" for kind in ("md", "json"))
-        text.write_text(str(self._job.contract), errors="replace")
+        text.write_text(
+            f"{self._job.contract}\n{more}" if more else str(self._job.contract), errors="replace"
+        )
         data.write_text(json.dumps(asdict(self._job.contract)))
         with closing(self._own_shell(self._own | {"PAWL_CONTRACT": str(data)})) as shell:
             line = f"exec <{shlex.quote(str(text))}; {command}"
@@ -76,7 +78,7 @@ class Commands:
         """What pawl's own agent wrote gets no more rights by being run later."""
         job, site = self._job, self._site
         assert job.worktree
-        told = {"PAWL_CHECKOUT": str(site.project)} if preparing else {}
+        told = {CHECKOUT: str(site.project)} if preparing and not site.remote else {}
         if not site.access:
             with closing(self._own_shell(told)) as shell:
                 return await self._run(shell, command, timeout)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+from pawl.core.events import Warned
 from pawl.core.lane_events import LaneFinished
 from pawl.core.status import Status, Stop
 from pawl.core.threads import in_thread
@@ -152,6 +153,9 @@ class Conductor:
                         detail=stop.detail,
                         report=report,
                     )
+            if outcome.kept:
+                message = f"{lane.name}: It made files that git ignores. They are kept as "
+                self._site.emit(Warned(message=message + listed(outcome.kept)))
             self._site.emit(outcome)
 
 

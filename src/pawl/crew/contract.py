@@ -11,6 +11,7 @@ _REPORT = (
     '"findings": ["..."], "patch_summary": "...", "test_result": "...", '
     '"confidence": 0 to 1, "open_questions": ["..."]'
 )
+_GAVE_UP = '"gave_up": true only if you could not meet the goal'
 _CONTINUATION = '"next_steps": ["what is left, for whoever goes on"]'
 
 
@@ -40,7 +41,8 @@ def draw_up(
     role = ROLES[lane.role]
     limit = "a path that you do not own: nothing of yours would land" if lane.writes else "any file"
     more = role.also_reports or _CONTINUATION * lane.continues
-    report = f"End with one JSON object: {{{', '.join(filter(None, [_REPORT, more]))}}}"
+    honest = "" if role.gate else _GAVE_UP
+    report = f"End with one JSON object: {{{', '.join(filter(None, [_REPORT, honest, more]))}}}"
     checked = f" This command must succeed: {check}" if check else ""
     return Contract(
         lane.role,

@@ -11,6 +11,7 @@ from pawl.core.text import count
 from pawl.core.threads import in_thread
 from pawl.crew import landing
 from pawl.crew.admission import check_room
+from pawl.crew.applying import apply_checked
 from pawl.crew.board import CREW_LIMITS, HELD_BACK, Board
 from pawl.crew.conductor import INTERRUPTED, Conductor, Engine, InProcess
 from pawl.crew.leftovers import clear_away
@@ -58,41 +59,57 @@ class Crew:
             await Conductor(board, site, engine).work()
 
     async def _end(self) -> CrewFinished:
-        with suppress(OSError):
-            self._source.berths.rmdir()
-        self._site.emit(await in_thread(self._deliver))
-        assert self._board.ending
-        return self._board.ending
+        board, before = self._board, self._board.ending
+        ending, branch = await in_thread(self._publish)
+        tip = board.tip if board.tip != board.base else None
+        applied = bool(before and before.applied and before.commit == tip)
+        try:
+            if tip and ending is _DONE and self._site.options.apply and not applied:
+                await apply_checked(board, self._site, self._source)
+                applied = True
+        except Stop as refusal:
+            ending = refusal
+        except BaseException:
+            ending = INTERRUPTED
+            raise
+        finally:
+            with suppress(OSError):
+                self._source.berths.rmdir()
+            self._site.emit(
+                CrewFinished(
+                    status=ending.status,
+                    stop_reason=ending.reason,
+                    detail=ending.detail,
+                    branch=branch,
+                    commit=tip,
+                    applied=applied,
+                    usage=board.budget.usage,
+                    lanes=board.rows(alive=False),
+                )
+            )
+        assert board.ending
+        return board.ending
 
-    def _deliver(self) -> CrewFinished:
+    def _publish(self) -> tuple[Stop, str | None]:
+        """How the crew ends, and its branch."""
         board, before = self._board, self._board.ending
         tip = board.tip if board.tip != board.base else None
         ending, branch = self._ending(), before.branch if before else None
         passed = all(state.succeeded for state in board.lanes.values() if state.lane.is_gate)
-        if ending is _DONE and (missing := self._missing_artifacts()):
-            ending = Stop("artifact_missing", f"No lane wrote {landing.listed(missing)}.")
-            passed = False
+        if ending is _DONE and (lack := self._lack()):
+            ending, passed = lack, False
         if tip and passed:
             branch = landing.publish(self._git, f"pawl-{self._site.run_id}", tip)
         if tip:
             landing.hold(self._git, self._site.run_id, None if passed else tip)
-        applied = bool(before and before.applied and before.commit == tip)
-        if tip and ending is _DONE and self._site.options.apply and not applied:
-            try:
-                landing.apply(self._git, self._source.base, tip, self._site.records / "applying")
-                applied = True
-            except Stop as conflict:
-                ending = conflict
-        return CrewFinished(
-            status=ending.status,
-            stop_reason=ending.reason,
-            detail=ending.detail,
-            branch=branch,
-            commit=tip,
-            applied=applied,
-            usage=board.budget.usage,
-            lanes=board.rows(alive=False),
-        )
+        return ending, branch
+
+    def _lack(self) -> Stop | None:
+        if missing := self._missing_artifacts():
+            return Stop("artifact_missing", f"No lane wrote {landing.listed(missing)}.")
+        if any(lane.writes for lane in self._board.graph.lanes) and not self._board.built:
+            return Stop("nothing_made", "No lane changed a file that git tracks or would track.")
+        return None
 
     def _ending(self) -> Stop:
         unmet = [state for state in self._board.lanes.values() if not state.succeeded]

@@ -4,7 +4,6 @@ Those that write start from the parent's files as they stand, and their work goe
 """
 
 import os
-import shutil
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -79,11 +78,7 @@ def _lane(name: str, child: Child, site: Site) -> Lane:
 
 def _source(site: Site, name: str) -> Source:
     git, head = open_git(site.project)
-    with git.scratch_index(head) as checkout:
-        with suppress(FileNotFoundError):  # The user's own index knows which files are unchanged.
-            shutil.copy2(git.repository.git_dir / "index", checkout.environment["GIT_INDEX_FILE"])
-        files = [path for path in checkout.unrecorded() if not path.endswith("/")]
-        base = git.commit(checkout.record(files), head, "Work in progress\n")
+    base = git.commit(git.checkout_tree(head), head, "Work in progress\n")
     root = find_root(git, site.store)
     return Source(git, base, root / name, find_omissions(git, base), is_crews=False)
 
@@ -97,6 +92,7 @@ def _result(state: LaneState) -> Json:
         "stop_reason": outcome.stop_reason,
         "detail": outcome.detail,
         "changed_files": outcome.changed_files if outcome.landed else [],
+        "kept": outcome.kept,
         "diff": None if outcome.landed else outcome.diff,
     }
     return {key: value for key, value in (result | outcome.report).items() if value or value == 0}

@@ -3,10 +3,11 @@
 import os
 import posixpath
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from pawl.core.disk import with_fix
 from pawl.core.errors import PawlError, UsageError
 from pawl.core.project import Repository, find_repository
 from pawl.core.secrets import Secrets
-from pawl.core.text import one_line, well_formed
+from pawl.core.text import one_line, printable, well_formed
 from pawl.sandbox.listing import BY_PRODUCTS
 from pawl.sandbox.programs import find_program
 
@@ -89,6 +90,17 @@ class Git:
             git("read-tree", tree)
             yield git
 
+    def checkout_tree(self, head: str) -> str:
+        """The user's files as they stand, with those that are uncommitted."""
+        with self.scratch_index(head) as checkout:
+            with suppress(FileNotFoundError):  # The user's index knows which files are unchanged.
+                index = checkout.environment["GIT_INDEX_FILE"]
+                shutil.copy2(self.repository.git_dir / "index", index)
+            return checkout.record(path for path in checkout.unrecorded() if not path.endswith("/"))
+
+    def tree_of(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}").strip()
+
     def in_project(self, path: str) -> str:
         return posixpath.relpath(f"/{path}", f"/{self.prefix}")
 
@@ -98,7 +110,7 @@ class Git:
 
     def commit(self, tree: str, parent: str, message: str) -> str:
         words = ["commit-tree", "--no-gpg-sign", "-p", parent, tree]
-        return self(*words, given=well_formed(message).replace("\0", "")).strip()
+        return self(*words, given=printable(well_formed(message))).strip()
 
     def changes(self, old: str, new: str) -> list[Change]:
         fields = self.names("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old, new)

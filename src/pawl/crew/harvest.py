@@ -1,12 +1,13 @@
 """Taking a lane's changes out of its worktree, and holding them against its contract."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pawl.core.patterns import path_matcher
 from pawl.core.status import Stop
 from pawl.core.text import one_line
 from pawl.crew.briefing import Job
 from pawl.crew.git import Change, Git
+from pawl.crew.ignored import keep_ignored
 from pawl.crew.landing import listed, save_diff
 from pawl.crew.ownership import within
 from pawl.crew.roles import INTEGRATOR, TESTER
@@ -14,7 +15,6 @@ from pawl.crew.site import Site
 from pawl.crew.worktree import Worktree
 
 _SUBJECT_LENGTH = 72
-_LEAK = "Its changes hold a secret from your environment. Only the saved diff has it masked."
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Harvest:
     #: The file that holds the diff, for `git apply`.
     diff: str | None = None
     breach: Stop | None = None
-    warnings: list[str] = field(default_factory=list)
+    #: Copies of the files that it made and git ignores.
+    kept: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
@@ -42,19 +43,37 @@ def harvest(job: Job, site: Site) -> Harvest:
     kept = [one for one in changes if is_generated(git.in_project(one.path)) == integrating]
     if job.lane.role == TESTER:  # Tests leave reports behind.
         kept = [one for one in kept if int(one.old_mode)]
+    made = Harvest() if integrating else _ignored(job, worktree, site, git, changes)
     if not kept:
-        lost = worktree.newly_ignored() if job.lane.writes else []
-        return Harvest(
-            warnings=[f"All that it made is ignored by git: {listed(lost)}"] * bool(lost)
-        )
+        return made
     if kept != changes or start != base:
         tree = _without_setup(git, base, start, kept)
     commit = git.commit(tree, base, _message(job, site))
-    diff = site.records / f"{job.slug}.diff"
-    leaks = save_diff(git.patch(base, commit, binary=True), diff, site.secrets)
+    diff, patch = site.records / f"{job.slug}.diff", git.patch(base, commit, binary=True)
+    save_diff(patch, diff, site.secrets)
     paths = [git.in_project(change.path) for change in kept]
-    breach = None if integrating else _breach(paths, job, site)
-    return Harvest(paths, commit, str(diff), breach, [_LEAK] * leaks)
+    breach = (None if integrating else _breach(paths, job, site)) or _leak(patch, site)
+    return replace(made, paths=paths, commit=commit, diff=str(diff), breach=breach)
+
+
+def _ignored(job: Job, worktree: Worktree, site: Site, git: Git, changes: list[Change]) -> Harvest:
+    folder, in_diff = site.records / f"{job.slug}.files", {change.path for change in changes}
+    is_generated = within(site.options.generated)
+    paths = keep_ignored(
+        worktree, folder, lambda path: path in in_diff or is_generated(git.in_project(path))
+    )
+    return Harvest(kept=[str(folder / path) for path in paths])
+
+
+def _leak(patch: str, site: Site) -> Stop | None:
+    """A secret that was committed before is not the lane's doing."""
+    added, removed = (
+        "\n".join(line for line in patch.splitlines() if line.startswith(sign)) for sign in "+-"
+    )
+    if any(added.count(value) > removed.count(value) for value in site.secrets.values):
+        detail = "Its changes hold one of your secrets. The saved diff has it masked."
+        return Stop("secret_leaked", detail)
+    return None
 
 
 def undo_strays(worktree: Worktree, before: str, site: Site) -> str:

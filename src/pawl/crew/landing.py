@@ -43,16 +43,23 @@ def publish(git: Git, name: str, tip: str) -> str:
     return branch
 
 
+def preview(git: Git, base: str, tip: str) -> str:
+    """A commit, on no branch, of what the checkout would hold after `apply`."""
+    ours = git.commit(git.checkout_tree(base), base, "The checkout")
+    tree, conflicts = git.merge(ours, tip)
+    if conflicts:
+        detail = f"The checkout was left as it is: it has other changes in {listed(conflicts)}."
+        raise Stop("apply_conflict", detail)
+    return git.commit(tree, tip, "The checkout, with the work")
+
+
 def apply(git: Git, base: str, tip: str, note: Path | None = None) -> None:
     """Merges the work into the checkout's files, or changes nothing. HEAD and the index stay.
 
-    While files are being written, `note` names their tree, so that the next call can finish.
+    While files are being written, `note` names their tree, so that `mend` can finish.
     """
     top = git.repository.worktree
     paths = [change.path for change in git.changes(base, tip)]
-    if note and note.exists():
-        _mend(git, note.read_text(), paths)
-        note.unlink()
     above = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
     touched = [
         path
@@ -81,10 +88,15 @@ def apply(git: Git, base: str, tip: str, note: Path | None = None) -> None:
         note.unlink()
 
 
-def _mend(git: Git, tree: str, paths: list[str]) -> None:
-    """Git removes a file before it writes it anew, so one that it had in hand is gone or empty."""
-    top = git.repository.worktree
-    with suppress(GitError), git.scratch_index(tree) as checkout:
+def mend(git: Git, base: str, tip: str, note: Path) -> None:
+    """Repairs what a killed `apply` left.
+
+    Git removes a file before it writes it anew, so one that it had in hand is gone or empty.
+    """
+    if not note.exists():
+        return
+    top, paths = git.repository.worktree, [change.path for change in git.changes(base, tip)]
+    with suppress(GitError), git.scratch_index(note.read_text()) as checkout:
         torn = []
         for path in sorted(set(paths).intersection(checkout.names("ls-files"))):
             file = top / path
@@ -92,6 +104,7 @@ def _mend(git: Git, tree: str, paths: list[str]) -> None:
                 file.unlink()
             torn += [] if os.path.lexists(file) else [f"{path}\0"]
         checkout("checkout-index", "-z", "--stdin", given="".join(torn))
+    note.unlink()
 
 
 def hold(git: Git, run_id: str, tip: str | None) -> None:
@@ -113,11 +126,8 @@ def unlock(git: Git, run_id: str) -> None:
             lock.unlink(missing_ok=True)
 
 
-def save_diff(patch: str, path: Path, secrets: Secrets) -> bool:
-    """Says whether a secret had to be masked."""
-    masked = secrets.mask_known(patch)
-    path.write_bytes(os.fsencode(masked))
-    return masked != patch
+def save_diff(patch: str, path: Path, secrets: Secrets) -> None:
+    path.write_bytes(os.fsencode(secrets.mask_known(patch)))
 
 
 def listed(paths: list[str]) -> str:

@@ -20,10 +20,11 @@ from pawl.crew.briefing import Job
 from pawl.crew.commands import Commands
 from pawl.crew.git import GitError
 from pawl.crew.harvest import Harvest, harvest, undo_strays
-from pawl.crew.report import BLOCK, read_report, spent_in, verdict_in
-from pawl.crew.roles import INTEGRATOR, RECOVERY, REVIEWER
+from pawl.crew.report import is_silent, read_report, spent_in, verdict_in_line
+from pawl.crew.roles import INTEGRATOR, RECOVERY, TESTER
 from pawl.crew.seats import Seat
 from pawl.crew.site import Site
+from pawl.crew.verdicts import BLOCK, gave_up, strictest
 from pawl.crew.watchdog import Watchdog
 from pawl.crew.worktree import Worktree
 from pawl.sandbox.shell import Outcome
@@ -36,9 +37,13 @@ _DIAGNOSE = (
 _REPAIR = (
     "You can now edit. Make the least repair for the cause that you found, under your contract."
 )
-_NO_VERDICT = (
-    "It gave no verdict, so its exit status of 0 counts as approval. "
-    "Have it print `Verdict: approve` or `Verdict: block`."
+_ASK_AGAIN = (
+    "You gave no verdict, and without one nothing lands. "
+    'End with the JSON object that your contract asks for, with its "verdict".'
+)
+_UNMETERED = (
+    "Its command reported no {what}, so {flag} cannot be held to. Have it print its usage, or pass "
+    "--unmetered to let commands work outside the limit."
 )
 _OUTPUT_SHOWN = 1500
 
@@ -56,6 +61,10 @@ class Attempt:
         self._commands = Commands(job, site, self._watchdog.hear)
         self._report = read_report("")
         self._spent = Usage()
+        #: What its command has reported: `tokens`, `cost`, both or neither.
+        self._metered: set[str] = set()
+        #: A command that logs its input repeats these, and they are not its own words.
+        self._told = frozenset(str(job.contract).splitlines()) - {""}
         self._agent_run: str | None = None
         #: What the integrator made, as it stood before the check could add to it.
         self._harvest: Harvest | None = None
@@ -108,7 +117,7 @@ class Attempt:
                 start = await in_thread(worktree.take_as_given)
             worktree.begin(start)
         await (self._ask_command(command) if command else self._ask_agent())
-        if self._lane.is_gate and self._report["verdict"] == BLOCK:
+        if self._report["verdict"] == BLOCK and self._lane.is_gate:
             raise Stop("blocked", f"It blocks the landing. {self._findings()}")
 
     async def _set_up(self) -> bool:
@@ -134,17 +143,38 @@ class Attempt:
         await self._run_check()
 
     async def _ask_command(self, command: str) -> None:
-        outcome = await self._commands.work(command, self._hear_line)
-        heard, self._report = self._report["verdict"], read_report(outcome.output)
-        self._report["verdict"] = self._report["verdict"] or heard
-        if self._lane.is_gate:
-            _require(outcome, "blocked", "Its exit status blocks the landing.")
-        _require(outcome, "worker_failed", "The worker command failed.")
-        if self._lane.role == REVIEWER and not self._report["verdict"]:
-            self._warn(_NO_VERDICT)
+        silent = await self._run_command(command)
+        # A linter says nothing. A tester's own command is a test runner, whose status is its word.
+        by_status = self._lane.is_gate and (
+            silent or (self._lane.role == TESTER and self._lane.command is not None)
+        )
+        if not by_status:
+            self._require_usage()
+        if self._lane.is_gate and not (by_status or self._report["verdict"]):
+            await self._run_command(command, _ASK_AGAIN)
+            self._require_verdict()
         if self._job.check:
             self._harvest = await self._collect()
             await self._run_check()
+
+    async def _run_command(self, command: str, more: str = "") -> bool:
+        """Whether it was silent."""
+        outcome = await self._commands.work(command, self._hear_line, more)
+        lines = (line for line in outcome.output.splitlines() if line not in self._told)
+        heard, self._report = self._report["verdict"], read_report("\n".join(lines))
+        self._report["verdict"] = strictest([heard, self._report["verdict"]])
+        if self._lane.is_gate:
+            _require(outcome, "blocked", "Its exit status blocks the landing.")
+        _require(outcome, "worker_failed", "The worker command failed.")
+        return is_silent(outcome.output)
+
+    def _require_usage(self) -> None:
+        settings = self._site.settings
+        for what, limit in (("cost", settings.max_cost), ("tokens", settings.max_tokens)):
+            if limit is not None and what not in self._metered and not self._site.options.unmetered:
+                stop = Stop("unmetered", _UNMETERED.format(what=what, flag=f"--max-{what}"))
+                self._site.halt.call(stop)
+                raise stop
 
     async def _run_check(self) -> None:
         if check := self._job.check:
@@ -164,7 +194,13 @@ class Attempt:
             work = replace(work, instruction=_REPAIR, resume=self._agent_run)
         await self._sit(work)
         if self._lane.is_gate and not self._report["verdict"]:
-            raise Stop("no_verdict", f"It gave no verdict. {self._findings()}")
+            await self._sit(replace(work, instruction=_ASK_AGAIN, resume=self._agent_run))
+            self._require_verdict()
+
+    def _require_verdict(self) -> None:
+        if not self._report["verdict"]:
+            fix = "Have it print `Verdict: approve` or `Verdict: block`."
+            raise Stop("no_verdict", f"Asked twice, it gave no verdict. {fix} {self._findings()}")
 
     async def _sit(self, spec: AgentSpec) -> None:
         finished = await self._site.run_agent(spec, self._seat, self._hear_event)
@@ -189,10 +225,12 @@ class Attempt:
         self._site.emit(Warned(message=f"{self._lane.name}: {message}"))
 
     def _hear_line(self, line: str) -> None:
-        if self._lane.is_gate:
-            self._report["verdict"] = verdict_in(line) or self._report["verdict"]
+        if self._lane.is_gate and line not in self._told:
+            self._report["verdict"] = strictest([verdict_in_line(line), self._report["verdict"]])
         if usage := spent_in(line, self._spent):
-            self._charge(usage)
+            self._metered |= {"tokens"} if usage.cost_usd is None else {"tokens", "cost"}
+            if usage.total_tokens or usage.cost_usd:
+                self._charge(usage)
 
     def _charge(self, usage: Usage) -> None:
         self._spent += usage
@@ -204,10 +242,16 @@ class Attempt:
     def _findings(self) -> str:
         return clip(" ".join(self._report["findings"]), _OUTPUT_SHOWN)
 
+    def _surrender(self, made: Harvest) -> Stop | None:
+        report, idle = self._report, self._lane.writes and not made.paths
+        said = [*report["findings"], report["patch_summary"]]
+        if not self._lane.is_gate and (report["gave_up"] or gave_up(said, idle=idle)):
+            return Stop("gave_up", f"It says that it could not do its work. {self._findings()}")
+        return None
+
     def _outcome(self, ending: Stop, made: Harvest) -> LaneFinished:
-        ending = made.breach if made.breach and ending is _DONE else ending
-        for warning in made.warnings:
-            self._warn(warning)
+        if ending is _DONE:
+            ending = made.breach or self._surrender(made) or ending
         outcome = LaneFinished(
             lane=self._lane.name,
             status=ending.status,
@@ -217,6 +261,7 @@ class Attempt:
             changed_files=made.paths,
             commit=made.commit,
             diff=made.diff,
+            kept=made.kept,
             log=os.fspath(self._commands.log),
             agent_run=self._agent_run,
         )

@@ -8,20 +8,23 @@ from typing import Any
 from pawl.core.messages import Json
 from pawl.core.text import clip
 from pawl.core.usage import Usage
+from pawl.crew.verdicts import strictest, verdict_in, verdict_of
 
-APPROVE, BLOCK = "approve", "block"
-
-_KEYS = {"findings", "patch_summary", "test_result", "verdict", "winner", "open_questions"}
+_KEYS = {
+    "findings",
+    "patch_summary",
+    "test_result",
+    "verdict",
+    "winner",
+    "open_questions",
+    "gave_up",
+}
 #: Where the commands of other agents put their model's last words.
 _ENVELOPES = ("result", "answer", "response")
 _TOTALS = ("result", "run.finished")
+_SPENDING = {"type", "usage", "total_cost_usd"}
 _OPENING = re.compile(r'\{\s*"')
-_STATED = re.compile(
-    r"(?:\A|^\W*verdict)\W*(approved?|lgtm|block(?:ed)?|reject(?:ed)?)[*_]* *(?:[.,:!]|$)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_FIELD = re.compile(r'"verdict\\*"\s*:\s*\\*"([\w -]{1,40})')
-_APPROVALS = ("approve", "approved", "lgtm", "pass", "passed")
+_FIELD = re.compile(r'"verdict\\*"\s*:\s*\\*"([^"\\]{1,200})\\*"(?! or )')
 _SEARCHED = 64_000
 _MAX_TEXT, _MAX_ITEMS = 4000, 50
 _MAX_TOKENS = 10**12
@@ -29,7 +32,8 @@ _MAX_TOKENS = 10**12
 
 def read_report(text: str) -> Json:
     """Every field is there. Words that hold no report count as one finding."""
-    found = _find(text[-_SEARCHED:])
+    found, words = _find(text[-_SEARCHED:])
+    stated = found.get("verdict")
     confidence: Any = found.get("confidence")
     return {
         "findings": _texts(found.get("findings")),
@@ -38,18 +42,28 @@ def read_report(text: str) -> Json:
         "confidence": confidence if _is_number(confidence) and 0 <= confidence <= 1 else None,
         "open_questions": _texts(found.get("open_questions")),
         "next_steps": _texts(found.get("next_steps")),
-        "verdict": _verdict(_text(found.get("verdict"))),
+        "verdict": strictest([verdict_of(_text(stated)), verdict_in(words)]),
+        "gave_up": found.get("gave_up") in (True, "true"),
         "winner": _text(found.get("winner")) or None,
     }
 
 
-def verdict_in(line: str) -> str | None:
+def verdict_in_line(line: str) -> str | None:
     """For output so long that its report is not in the part that is kept."""
-    return _verdict(found[-1]) if (found := _FIELD.findall(line)) else None
+    stated = verdict_in(line) if "verdict" in line[:30].lower() else None
+    return strictest([stated, *map(verdict_of, _FIELD.findall(line))])
+
+
+def is_silent(output: str) -> bool:
+    """Whether a command said nothing, beyond what it spent."""
+    spending = (
+        next(_objects(line), {"words": line}) for line in output.splitlines() if line.strip()
+    )
+    return all("usage" in one and one.keys() <= _SPENDING for one in spending)
 
 
 def spent_in(line: str, so_far: Usage) -> Usage | None:
-    """What a line of a worker's output adds, if it is a JSON object with a `usage`."""
+    """What a line of a worker's output adds, if it is a JSON object with a `usage`. It may be 0."""
     if '"usage"' not in line:
         return None
     event = next(_objects(line), {})
@@ -63,28 +77,22 @@ def spent_in(line: str, so_far: Usage) -> Usage | None:
     if event.get("type") in _TOTALS:
         prompt, output = max(prompt - so_far.input_tokens, 0), max(output - so_far.output_tokens, 0)
         cost = cost and max(cost - (so_far.cost_usd or 0), 0)
-    return Usage(prompt, output, cost_usd=cost) if prompt or output or cost else None
+    return Usage(prompt, output, cost_usd=cost)
 
 
-def _find(text: str) -> Json:
-    """The last report, or else the last words."""
+def _find(text: str) -> tuple[Json, str]:
+    """The last report, or else the last words as one; and the words that stand around it."""
     words = None
     for found in reversed(list(_objects(text))):
         if not _KEYS.isdisjoint(found):
-            return found
+            return found, text
         if inner := next((found[key] for key in _ENVELOPES if key in found), None):
-            within = _find(inner if isinstance(inner, str) else json.dumps(inner))
+            within, said = _find(inner if isinstance(inner, str) else json.dumps(inner))
             if "words" not in within:
-                return within
-            words = words or within["words"]
+                return within, said
+            words = words or said
     words = words or text.strip()
-    stated = _STATED.findall(words)
-    return {"words": words, "findings": words, "verdict": stated[-1] if stated else None}
-
-
-def _verdict(said: str) -> str | None:
-    word = said.strip(" .").lower()
-    return (APPROVE if word in _APPROVALS else BLOCK) if word else None
+    return {"words": words, "findings": words}, words
 
 
 def _objects(text: str) -> Iterator[Json]:

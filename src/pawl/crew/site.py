@@ -17,6 +17,9 @@ from pawl.crew.roles import INTEGRATOR
 from pawl.crew.seats import RunAgent, Seat
 from pawl.tools.workbench import Access
 
+#: The variable by which --setup and --regenerate find the user's checkout.
+CHECKOUT = "PAWL_CHECKOUT"
+
 _ASK_SECONDS = 0.2
 
 
@@ -31,6 +34,8 @@ class Options:
     apply: bool = False
     #: Whether to work here even though there are workers.
     local: bool = False
+    #: Whether commands that report no usage may work in spite of a limit on tokens or cost.
+    unmetered: bool = False
 
     def command_for(self, lane: Lane) -> str | None:
         """A lane that names a model is worked by pawl's own agent."""
@@ -98,3 +103,5 @@ class Site:
     run_agent: RunAgent
     emit: Emit
     halt: Halt
+    #: True on a worker's machine, which does not have the user's checkout.
+    remote: bool = False

@@ -59,9 +59,14 @@ class Worktree:
         self._given = tuple(f"{path.rstrip('/')}/" for path in self._git.ignored())
         return self.snapshot()
 
-    def newly_ignored(self) -> list[str]:
-        made = (path for path in self._git.ignored() if CACHES.isdisjoint(path.split("/")))
-        return [path for path in made if not f"{path}/".startswith(self._given)]
+    def ignored(self) -> list[str]:
+        return self._git.ignored()
+
+    def is_new(self, ignored: str) -> bool:
+        """Whether the lane wrote this file, and not its setup."""
+        if not f"{ignored}/".startswith(self._given):
+            return True
+        return (self.top / ignored).lstat().st_ctime_ns > self._start.stat().st_ctime_ns
 
     def restore(self, tree: str) -> None:
         self._git("read-tree", "-u", "--reset", tree)

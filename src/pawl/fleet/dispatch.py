@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import posixpath
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
@@ -157,6 +158,7 @@ class Dispatch:
                 files[kind] = str(self._site.records / f"{key.partition('.')[2]}.{kind}")
                 with open(files[kind], "wb") as file:
                     file.write(data)
+        files["kept"] = [self._fetch(key, *one) for one in enumerate(outcome.kept)]
         if halted and outcome.status == "cancelled":
             files |= {
                 "status": halted.status,
@@ -164,6 +166,14 @@ class Dispatch:
                 "detail": halted.detail,
             }
         return replace(outcome, **files)
+
+    def _fetch(self, key: str, number: int, theirs: str) -> str:
+        """Brings over a file that a worker has kept, and gives its path here."""
+        within = posixpath.normpath(f"/{theirs.partition('.files/')[2]}").lstrip("/")
+        path = self._site.records / f"{key.partition('.')[2]}.files" / within
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self._depot.get(f"{key} kept {number}") or b"")
+        return str(path)
 
 
 def _ended(lane: str, stop: Stop) -> LaneFinished:

@@ -127,12 +127,16 @@ class Bench:
             run_agent=run_agent,
             emit=emit,
             halt=Halt(asked=lambda: self.stopping() or not depot.has(key)),
+            remote=True,
         )
 
 
 def _send_back(depot: Depot, key: str, outcome: LaneFinished, git: Git, base: str) -> None:
     if outcome.commit:
         depot.put(f"{key} commit", bundle(git, outcome.commit, base))
+    for number, kept in enumerate(outcome.kept):
+        depot.put(f"{key} kept {number}", Path(kept).read_bytes())
+        Path(kept).unlink()
     for kind, path in (("diff", outcome.diff), ("log", outcome.log)):
         if path:
             depot.put(f"{key} {kind}", Path(path).read_bytes())

@@ -1,6 +1,7 @@
 """The queue of orders, on DBOS. An order only names its work, which waits in the depot."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from typing import NamedTuple
 
 from dbos import DBOS, DBOSClient
@@ -54,6 +55,14 @@ async def take_orders(database: Database, worker: str, handler: Handler) -> None
     )
 
 
+def erase_orders(database: Database, run_id: str) -> None:
+    """Removes a crew's orders, whose results hold its workers' reports."""
+    schema = _place(database)[1]
+    if database.read("SELECT 1 FROM pg_tables WHERE schemaname = ? LIMIT 1", schema):
+        with closing(Orders(database)) as orders:
+            orders.erase(f"{run_id}.")
+
+
 def stop_taking() -> None:
     DBOS.destroy()
 
@@ -92,6 +101,13 @@ class Orders:
 
     async def withdraw(self, key: str) -> None:
         await self._client.cancel_workflow_async(key)
+
+    def erase(self, prefix: str) -> None:
+        found = self._client.list_workflows(
+            workflow_id_prefix=prefix, load_input=False, load_output=False
+        )
+        if found:
+            self._client.delete_workflows([one.workflow_id for one in found])
 
     def close(self) -> None:
         self._client.destroy()

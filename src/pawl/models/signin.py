@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 from pawl.core.errors import UsageError
 from pawl.core.install import how_to_install
@@ -79,7 +80,8 @@ def _google(route: Route) -> Sign:
     import google.auth
     from google.auth.transport.requests import Request
 
-    credentials, _ = google.auth.default(["https://www.googleapis.com/auth/cloud-platform"])
+    scopes = ["https://www.googleapis.com/auth/cloud-platform"]
+    credentials: Any = google.auth.default(scopes)[0]
 
     def sign(url: str, body: bytes) -> dict[str, str]:
         headers: dict[str, str] = {}

@@ -43,6 +43,7 @@ class Launcher:
             run = ServedRun(workspace, stack.enter_context(workspace.runs.folder()), request)
             run_id = run.folder.run_id
             if for_worker:
+                request = request | {"blobs": workspace.runs.files.location}
                 Depot(workspace.database, workspace.tenant, run_id).put(
                     REQUEST, json.dumps(request).encode()
                 )
@@ -90,15 +91,18 @@ class Launcher:
     def _admit(self, workspace: Workspace, request: Json) -> bool:
         """Refuses what could not run, and says whether a worker is to take it."""
         settings = settings_for(workspace, request)
-        if Roster(workspace.database).alive():
+        # What a worker keeps on its own disk could never be fetched from here.
+        stranded = bool(settings.artifacts) and not workspace.runs.files.location
+        if (workers := Roster(workspace.database).alive()) and not stranded:
             return True
+        hint = " A worker could, if it and the server shared PAWL_BLOBS." * bool(workers)
         try:
             routes_for(settings, MAIN)
         except UsageError as error:
-            raise HTTPException(409, f"This server cannot run an agent. {error}") from error
+            raise HTTPException(409, f"This server cannot run an agent. {error}{hint}") from error
         if problem := self._sandbox_problem:
             raise HTTPException(
-                409, f"This server runs no command, for want of a sandbox: {problem}"
+                409, f"This server runs no command, for want of a sandbox: {problem}{hint}"
             )
         return False
 

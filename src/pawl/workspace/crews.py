@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,13 @@ from pawl.core.messages import Json
 from pawl.core.project import absolute
 from pawl.core.secrets import MASK, Secrets
 from pawl.core.text import count
-from pawl.crew.admission import check_lanes, check_options, check_ownership
+from pawl.crew.admission import (
+    check_flags,
+    check_lanes,
+    check_options,
+    check_ownership,
+    needs_checkout,
+)
 from pawl.crew.board import Board
 from pawl.crew.conductor import Engine
 from pawl.crew.crew import Crew
@@ -32,8 +39,8 @@ from pawl.crew.graph import Graph
 from pawl.crew.leftovers import end_survivors
 from pawl.crew.omissions import find_omissions
 from pawl.crew.seats import Seat
-from pawl.crew.site import Halt, Options, Site, Source
-from pawl.crew.worktree import find_root
+from pawl.crew.site import CHECKOUT, Halt, Options, Site, Source
+from pawl.crew.worktree import Worktree, find_root
 from pawl.fleet.depot import Depot
 from pawl.fleet.roster import Roster
 from pawl.tools.workbench import Access
@@ -75,6 +82,7 @@ class Crews:
         file: Path | None = None,
     ) -> CrewFinished:
         """`file` holds the graph, and so is not worth a warning if it is uncommitted."""
+        check_flags(graph.lanes, settings, options)
         admitted = self._admit(graph, options, self._resolve(settings, None), file=file)
         base = admitted.source.base
         board = Board(graph, base, Budget())
@@ -122,6 +130,7 @@ class Crews:
                 board.ending = replace(board.ending, applied=False)
             merged = Options(**last.options | options)
             _check_whole(merged, board.graph)
+            check_flags(board.graph.lanes, settings, merged)
             resolved = self._resolve(settings, last.settings)
             admitted = self._admit(board.graph, merged, resolved, board)
             stored = admitted.settings.model_dump(mode="json")
@@ -184,6 +193,22 @@ class Crews:
                 recorder.emit(board.abandoned())
         return self.status(run_id)
 
+    def delete(self, run_id: str) -> str:
+        """Erases a crew from all that pawl keeps. Its commits stay in git."""
+        database, run_id = self._agents.database, self.log.find(run_id).run_id
+        with self.log.folder(run_id):  # Only a crew that is not running gives up its folder.
+            end_survivors(run_id)
+            Depot(database, self._agents.tenant, run_id).clear()
+            if database.shared:
+                from pawl.fleet.queue import erase_orders
+
+                erase_orders(database, run_id)
+            with suppress(UsageError):  # The repository has gone.
+                for worktree in Worktree.abandoned(open_git(self._project)[0]):
+                    if worktree.berth.parent.name == run_id:
+                        worktree.remove()
+        return self.log.delete(run_id)
+
     def _admit(
         self,
         graph: Graph,
@@ -192,10 +217,16 @@ class Crews:
         board: Board | None = None,
         file: Path | None = None,
     ) -> _Admitted:
-        settings, warnings = resolved.settings, list(resolved.warnings)
+        settings, warnings = resolved.checked(), list(resolved.warnings)
         git, head = open_git(self._project)
         warnings += check_options(graph.lanes, settings, options)
+        base = str(board.base) if board else head
+        if board and not all(map(git.find, board.commits())):
+            raise UsageError("The crew's commits have vanished from git. Start a new crew.")
         workers = set() if options.local else Roster(self._agents.database).alive()
+        if workers and needs_checkout(options, git, base):
+            workers = set()
+            warnings.append(f"The lanes stay here, since no worker has your {CHECKOUT}.")
         # Workers have keys and a sandbox of their own, and check them as they take a lane.
         keys = [] if workers else check_lanes(graph.lanes, settings, options)
         if workers:
@@ -211,9 +242,6 @@ class Crews:
                 if workers
                 else rights_for(settings, self._project, can_ask=False).access
             )
-        base = str(board.base) if board else head
-        if board and not all(map(git.find, board.commits())):
-            raise UsageError("The crew's commits have vanished from git. Start a new crew.")
         root = find_root(git, self._agents.database.folder)
         source = Source(git, base, root, find_omissions(git, base), is_crews=True)
         check_ownership(graph.lanes, source)

@@ -62,9 +62,7 @@ class Evaluations:
         """A rollout works in a copy of its own, so nothing there needs approval."""
         for key in ("check", "artifacts", "protect"):
             if key in options:
-                raise UsageError(
-                    f"A suite's tasks say what must hold. Leave out --{key.rstrip('s')}."
-                )
+                raise UsageError(f"A suite's tasks say what must hold. Leave out {key}.")
         return self._resolve(options | {"yes": True}, stored).settings
 
     async def run(

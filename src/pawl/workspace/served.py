@@ -73,6 +73,11 @@ class ServedRun:
         async with slots:
             tenant = tenants.get(workspace.tenant)
             quota, settings = tenants.quota(tenant, run_id), settings_for(workspace, request)
+            wanted = request.get("blobs")
+            if settings.artifacts and wanted and wanted != workspace.runs.files.location:
+                raise UsageError(
+                    "Its artifacts cannot reach the server. Give workers the same PAWL_BLOBS."
+                )
             for name, own in tenant.credentials.items():
                 if not os.environ.get(own):
                     raise UsageError(f"The host of this run has no value for {name}.")
@@ -86,7 +91,7 @@ class ServedRun:
             spec = AgentSpec("", str(project), {}, None, tools, credentials=tenant.credentials)
             seat = Seat(asyncio.Semaphore(DEFAULT_LANES), quota)
             limited = Middleware(budget=partial(_within_quota, workspace, tenant))
-            extras = Extras(middleware=limited, only=tools)
+            extras = Extras(middleware=limited, only=tools, temporary=True)
             sitting = Sitting(request["instruction"], settings, project, extras, charge)
             try:
                 await in_thread(partial(Contents(None, request["files"]).write, project))
@@ -130,7 +135,8 @@ def settings_for(workspace: Workspace, request: Json) -> Settings:
     for name in _LIMITS:
         limits = values[name], request[name], quota.get(name)
         values[name] = min((one for one in limits if one is not None), default=None)
-    values |= {name: request[name] for name in ("check", "artifacts", "protect")}
+    values |= {name: request[name] for name in ("check", "artifacts")}
+    values["protect"] += request["protect"]
     values |= {"yes": True, "sandbox": "bubblewrap", "writable": []}
     values["read_only"] |= request["read_only"]
     if not request["memory"] or "memory:read" not in request["permissions"]:

@@ -45,8 +45,6 @@ class Worker:
             await take_orders(self._root.database, self._name, self._handle)
             try:
                 roster.beat(self._name)
-                if not self._root.runs.files.location:
-                    self._tell("PAWL_BLOBS is not set, so runs' artifacts stay on this machine.")
                 self._tell(f"Worker {self._name} is ready.")
                 while True:
                     await asyncio.sleep(BEAT_SECONDS)

@@ -243,7 +243,7 @@ class Workspace:
         stored = self.runs.settings(resumed.run_id) if resumed else None
         version, guarded = (None, None) if resumed else self._guarded_config(options)
         resolved = self._resolve(options, stored, guarded)
-        approve = with_rules(extras.approve, resolved.settings, self.project)
+        approve = with_rules(extras.approve, resolved.checked(), self.project)
         extras = replace(extras, approve=approve, warnings=resolved.warnings, undoable=True)
         summary = RunSummary()
         if resumed and (started := self.runs.latest(resumed.run_id, RunStarted)):

@@ -26,6 +26,7 @@ _OPENS_CALL = r"<tool_call>|<function[=_]|\[TOOL_CALLS\]|<\|python_tag\|>|<invok
 _INTENT = re.compile(
     r"\b(?:I['\u2019]ll|I will|I need to|I am going to|let me|let['\u2019]s)\b", re.I
 )
+_OUTCOME = re.compile(r"\b(?:This|That|It)(?: \w+){0,2} (?:will|should)\b")
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ def find_text_calls(text: str, tools: Collection[str]) -> TextCalls | None:
         return _broken_call(text, tools)
     last = bool(_WRAPPING.fullmatch(text, position))
     alone = last and all(map(_WRAPPING.fullmatch, gaps))
-    return TextCalls(tuple(calls), alone, last or bool(_INTENT.search(gaps[0])))
+    if _WRAPPING.fullmatch(gaps[0]):
+        announced = _INTENT.search(text, position) or _OUTCOME.search(text, position)
+    else:
+        announced = _INTENT.search(gaps[0])
+    return TextCalls(tuple(calls), alone, last or bool(announced))
 
 
 def is_quoted(call: ToolCall, messages: Sequence[Message]) -> bool:
