@@ -48,6 +48,7 @@ def test_any_other_never_runs_and_is_no_claim(agent, server, text):
     "text",
     [
         f"A call looks like this:\n{FENCE}\nIt appends to the log.",
+        f"{FENCE}\nThat is an example of a call.",
         'The package is {"name": "left-pad", "arguments": {}}',
         "It calls run_command(command) for each line.",
     ],

@@ -111,6 +111,13 @@ class Completion:
         self._journal.say(_REJECTION, text)
 
     def _state(self, changes: list[Change]) -> str:
+        if not changes and self._task.check is None:
+            # Asked to confirm, a small model does so. It needs the other way put first.
+            return (
+                f"Before the run ends: {_UNCHANGED}\nIf the task asks for a change, it is not "
+                "done, so make that change now with a tool call. Only if it asks for none, "
+                f"{self._how_to_confirm}."
+            )
         lines = [f"- {change.kind} {change.path}" for change in changes[:_FILES_SHOWN]]
         if len(changes) > _FILES_SHOWN:
             lines.append(f"- and {len(changes) - _FILES_SHOWN:,} more")

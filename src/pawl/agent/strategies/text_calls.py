@@ -20,13 +20,13 @@ _INVALID = (
 )
 
 #: What chat templates put around a call.
-_MARKS = r"\[/?TOOL_CALLS\]|</?tool_calls?>|</?tools?>|</?function_call>|<\|python_tag\|>"
+_MARKS = r"\[/?TOOL_CALLS\]|</?tool_calls?>|</?tools?>|</think>|</?function_call>|<\|python_tag\|>"
 _WRAPPING = re.compile(rf"(?:{_MARKS}|```[a-z_]*|[\s\[\],])*+")
 _OPENS_CALL = r"<tool_call>|<function[=_]|\[TOOL_CALLS\]|<\|python_tag\|>|<invoke name="
 _INTENT = re.compile(
     r"\b(?:I['\u2019]ll|I will|I need to|I am going to|let me|let['\u2019]s)\b", re.I
 )
-_OUTCOME = re.compile(r"\b(?:This|That|It)(?: \w+){0,2} (?:will|should)\b")
+_EXAMPLE = re.compile(r"example|looks? like|\b(?:is how|would|format|syntax)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,8 @@ def find_text_calls(text: str, tools: Collection[str]) -> TextCalls | None:
         return _broken_call(text, tools)
     last = bool(_WRAPPING.fullmatch(text, position))
     alone = last and all(map(_WRAPPING.fullmatch, gaps))
-    if _WRAPPING.fullmatch(gaps[0]):
-        announced = _INTENT.search(text, position) or _OUTCOME.search(text, position)
-    else:
-        announced = _INTENT.search(gaps[0])
-    return TextCalls(tuple(calls), alone, last or bool(announced))
+    first = _WRAPPING.fullmatch(gaps[0]) and not _EXAMPLE.search(text, position)
+    return TextCalls(tuple(calls), alone, bool(first or last or _INTENT.search(gaps[0])))
 
 
 def is_quoted(call: ToolCall, messages: Sequence[Message]) -> bool:
