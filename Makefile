@@ -46,6 +46,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/guard_cost.py
 	$(BIN)/python benchmarks/crew.py
 	$(BIN)/python -m benchmarks.blobs
+	$(BIN)/python -m benchmarks.redaction
 	$(BIN)/python -m benchmarks.team
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.kills

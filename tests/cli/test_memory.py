@@ -2,10 +2,11 @@
 
 import json
 import socket
+import subprocess
 
 import pytest
 
-from tests.support.processes import json_lines, pawl_command, write_files
+from tests.support.processes import PAWL, json_lines, pawl_command, write_files
 from tests.support.server import Fail, Say
 
 
@@ -55,7 +56,7 @@ def test_an_import_shows_progress_and_what_it_turned_down():
     write_files({"a.jsonl": '{"text": "One."}\n{"text": ""}\n"Two."\n'})
     finished = pawl_command("memory", "import", "a.jsonl")
     assert finished.stdout == "2 added, 0 known, 1 rejected.\n"
-    assert "3 of 3" in finished.stderr
+    assert (finished.returncode, "3 of 3" in finished.stderr) == (1, True)
     assert "a.jsonl, line 2 is empty" in finished.stderr
     for command in (["export"], ["list", "--json"]):
         listed = json_lines(pawl_command("memory", *command).stdout)
@@ -80,3 +81,30 @@ def test_without_the_hub_keyword_search_works_and_says_so(monkeypatch):
         recalled = pawl_command("recall", "When do we deploy?")
     assert "Tuesdays" in recalled.stdout
     assert "keyword search" in recalled.stderr
+
+
+def test_a_note_that_is_not_utf8_is_refused(workspace):
+    for words in (["-"], [b"caf\xe9 au lait"]):
+        command = [*PAWL, "remember", *words]
+        finished = subprocess.run(command, input=b"caf\xe9 au lait", capture_output=True)
+        assert (finished.returncode, b"not UTF-8" in finished.stderr) == (1, True)
+    assert list(workspace.memory.export()) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        (json.dumps({"text": "x" * 1_000_001}), 1),
+        ('{"text": "API_KEY=a1b2c3d4e5f6"}', 1),
+        ('{"text": "Half of \\ud83d."}', 1),
+        ('{"text": "Old.", "state": "deleted"}', 1),
+        ('{"type": "note", "body": "Unread."}', 1),
+        ('{"role": "system", "content": ""}\n{"type": "snapshot"}', 0),
+    ],
+    ids=range(6),
+)
+def test_an_import_that_leaves_words_out_fails(workspace, line, code):
+    write_files({"a.jsonl": f'{{"text": "One."}}\n{line}\n'})
+    finished = pawl_command("memory", "import", "a.jsonl")
+    assert (finished.returncode, "a.jsonl, line 2" in finished.stderr) == (code, bool(code))
+    assert [record.text for record in workspace.memory.export()] == ["One."]

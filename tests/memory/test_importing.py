@@ -207,3 +207,22 @@ def test_other_shapes_of_tool_call_and_lines_of_other_types(imported):
         {"type": "function_call_output", "call_id": "c", "output": "a.txt"},
     ]
     assert imported(items) == [*[("assistant", "[called ls: {}]")] * 2, ("tool", "a.txt")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.json", {"text": "One.", "notes": ["Two."]}, ["One.", "Two."]),
+        ("a.json", {"memories": ["One."], "notes": ["Two."]}, ["One.", "Two."]),
+        ("a.csv", "text,note,state\nOne.,Two.,Ohio\n", ["One. (note: Two.; state: Ohio)"]),
+        ("a.md", f"# {'x' * 501}\nOne.", ["x" * 501, f"{'x' * 500}: One."]),
+    ],
+    ids=range(4),
+)
+def test_no_words_of_a_file_are_dropped(imported, name, content, texts):
+    assert [text for _, text in imported(content, name)] == texts
+
+
+def test_an_import_counts_what_it_redacted(workspace):
+    write_files({"a.md": "One.\n\nThe staging password is examplepw123."})
+    assert workspace.memory.import_files("a.md").redacted == 1

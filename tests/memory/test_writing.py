@@ -100,6 +100,12 @@ def test_a_secret_reaches_no_store_trace_or_model(workspace, server, text):
         "The token is base64-encoded.",
         "The password is case-sensitive.",
         "The hash for each password is bcrypt.",
+        "Our sort key is createdAtUtcMs.",
+        "The pagination token is base64url.",
+        "Check that the password is correct",
+        "user = User(name=name, password=hashed_password)",
+        "| Service | Password | Notes |",
+        "Set DB_PASSWORD=changeme and CACHE_KEY_PREFIX=billing-api2 first.",
     ],
 )
 def test_talk_of_secrets_is_kept(workspace, text):

@@ -27,7 +27,7 @@ class Recorder:
         self._fold = fold
         self.seq = 0
         self._log = log
-        self._secrets = secrets
+        self.secrets = secrets
         self._streaming = StreamMask(secrets)
         self._listener = listener
 
@@ -45,6 +45,8 @@ class Recorder:
             self._stream(self._streaming.feed(event.text), now)
             return event
         self._stream(self._streaming.flush(), now)
+        if isinstance(event, ToolFinished | MessageAdded):  # A `.env` file may have changed.
+            self.secrets.refresh()
         event = replace(event, run_id=self.run_id, seq=self.seq + 1, time=now)
         data = event.to_dict()
         stored = map_strings(self._mask, data)
@@ -77,10 +79,10 @@ class Recorder:
             self._listener(TextDelta(run_id=self.run_id, time=now, text=well_formed(text)))
 
     def _mask(self, text: str) -> str:
-        return self._secrets.mask(well_formed(text))
+        return self.secrets.mask(well_formed(text))
 
     def _mask_known(self, text: str) -> str:
-        return self._secrets.mask_known(well_formed(text))
+        return self.secrets.mask_known(well_formed(text))
 
 
 class Journal(Recorder):

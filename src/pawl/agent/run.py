@@ -251,7 +251,7 @@ class Run:
 
     def _attach(self) -> None:
         window, output = self._loop.compactor.limit(), self._bench.territory.output
-        for text in attached(self._extras.attachments, window, output):
+        for text in attached(self._extras.attachments, window, output, self._journal.secrets):
             self._journal.say(ATTACHMENT, text)
 
     def _close_calls(self) -> None:

@@ -5,20 +5,31 @@ from typing import Annotated
 from typer import Option
 
 from pawl.cli.options import Place, flattened
+from pawl.core.errors import UsageError
+
+_PORT = 8765
 
 
 @flattened
 def mcp(
     *,
     http: Annotated[bool, Option("--http", help="Serve on loopback, not on stdio.")] = False,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="For --http.")] = 8765,
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help=f"For --http. By default {_PORT}.")
+    ] = None,
     place: Place,
 ) -> None:
     """Serve remember and recall to any MCP client."""
+    if port is not None and not http:
+        raise UsageError("On stdio there is no port. Add --http, or leave out --port.")
     from pawl.server.mcp import memory_server, serve_http, serve_stdio
 
     server = memory_server(lambda: place.open().memory)
     if http:
-        serve_http(server, port)
+        from pawl.server.local_token import local_token
+
+        with place.open() as workspace:
+            token = local_token(workspace.database)
+        serve_http(server, _PORT if port is None else port, token)
     else:
         serve_stdio(server)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 app = group("Import, export, inspect and erase memories.")
 
+_MAX_REASONS = 10
+
 MemoryId = Annotated[str, Argument(metavar="ID", help="A memory's id, or the start of one.")]
 
 
@@ -35,7 +37,7 @@ def remember(
 ) -> None:
     """Save a note about this project."""
     if text == "-":
-        text = sys.stdin.buffer.read(8_000_000).decode("utf-8-sig", "replace")
+        text = sys.stdin.buffer.read(8_000_000).decode("utf-8-sig", "surrogateescape")
     with place.open() as workspace:
         result = workspace.memory.remember(text, kind, replaces=replaces)
     warn(result.warnings)
@@ -109,11 +111,23 @@ def import_files(
     """Import Markdown, text, JSONL, chat exports, a pawl export or a Curion store."""
     with place.open() as workspace:
         result = workspace.memory.import_files(*files, progress=ProgressLine())
-    warn([*result.rejected[:10], *result.warnings])
+    refused = result.rejected[: len(result.rejected) - result.wordless]
+    warn(result.warnings)
+    for reason in refused[:_MAX_REASONS]:
+        complain(f"pawl: {reason}")
+    if len(refused) > _MAX_REASONS:
+        complain(f"pawl: And {len(refused) - _MAX_REASONS:,} more. --json lists them all.")
     if as_json:
         json_line(asdict(result))
     else:
-        line(f"{result.added:,} added, {result.known:,} known, {len(result.rejected):,} rejected.")
+        said = [f"{result.added:,} added, {result.known:,} known, {len(refused):,} rejected."]
+        if result.wordless:
+            said.append(f"{count(result.wordless, 'message')} had no words.")
+        if result.redacted:
+            said.append(f"A secret was redacted in {result.redacted:,}.")
+        line(" ".join(said))
+    if refused:
+        raise typer.Exit(1)
 
 
 @app.command()

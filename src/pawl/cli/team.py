@@ -44,13 +44,15 @@ def serve(
 
 @flattened
 def ui(*, port: Port = 8766, place: Place) -> None:
-    """Serve the dashboard on loopback."""
+    """Serve the dashboard on loopback, to whoever has the printed URL."""
     with _server_extra():
         from pawl.server.app import local_app
         from pawl.server.listening import listen
+        from pawl.server.local_token import local_token
 
     with place.open() as workspace:
-        listen(local_app(workspace), "127.0.0.1", port)
+        token = local_token(workspace.database)
+        listen(local_app(workspace, token), "127.0.0.1", port, "/", token)
 
 
 @flattened

@@ -1,24 +1,50 @@
 """Keeping secrets out of logs and child processes.
 
-A secret is either known, because the environment holds it, or recognised by its shape.
+A secret is either known, because the environment or a project's `.env` file holds it, or
+recognised by its shape.
 """
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+
+from pawl.core.env_files import EnvFiles, Setting, is_env_file
+from pawl.core.secret_values import (
+    SECRET_NAME,
+    is_generated,
+    is_made_up,
+    is_placeholder,
+    names_a_credential,
+    names_a_setting,
+)
 
 MASK = "[redacted]"
 
-_SECRET_NAME = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|$)"
-    r"|(?:^|_)(?:AUTH|AUTHORIZATION|COOKIE|DSN|PASS|PAT)(?:_|$)|_PWD$",
-    re.IGNORECASE,
-)
-
 # Masking a value such as `true`, `ollama` or `postgres` would garble ordinary text.
 _ORDINARY_VALUE = re.compile(r".{0,7}|[A-Za-z]{1,11}|[\d.]{1,11}|~?/[\w.-]+/[\w./-]*", re.DOTALL)
+_LEAST_LENGTH = 8
+#: What a `.env` file has in a secret's place when there is none, or one that everyone knows.
+_NO_SECRET = re.compile(
+    r"(?i)true|false|yes|no|on|off|none|null|\d{0,3}|postgres|root|admin|guest|password|pass|secret"
+    r"|test|dev|local|ollama|(?:~|\.{0,2})/[a-z_.-]+/[\w./-]*|[\w./-]+\.(?:pem|key|json|crt|p12)|"
+)
+_URL = re.compile(r"[\w+.:-]{1,40}://")
+_URL_USER = re.compile(r"://(?P<user>[^\s/:@]{0,200})(?::(?P<password>[^\s]{1,200}))?@")
+#: A setting within a value: in a URL's query, a connection string or JSON.
+_INNER = re.compile(
+    r"(?<![\w-])(?P<lead>(?P<name>[A-Za-z][\w-]{0,40})(?:=|\": ?\"))(?P<value>[^\s;&\"]+)"
+)
+_ESCAPE = re.compile(r"\\([\\\"'$])")
+_LINE_END = re.compile(r"\r?\n|\\n")
+_KEY_LINE = re.compile(r"[A-Za-z\d+/=]{16,}")
+#: A count or a time, as in `MAX_TOKENS=4096`. A password may be a number too.
+_QUANTITY = re.compile(r"[\d.]{1,11}[a-z]{0,2}")
+_STOCK_LOGIN = re.compile(r"://user(?:name)?:pass(?:word)?", re.IGNORECASE)
 
 # Each shape comes with the strings that a match must contain, which are far quicker to look for.
 _SHAPES = [
@@ -57,26 +83,117 @@ def mask_shapes(text: str) -> str:
     for hints, shape in _SHAPES:
         for hint in hints:
             if hint in text:
-                text = shape.sub(rf"\g<keep>{MASK}", text)
+                text = shape.sub(_masked_shape, text)
                 break
     return text
 
 
-class Secrets:
-    """The secrets that this process knows."""
+def _masked_shape(found: re.Match[str]) -> str:
+    keep, value = found["keep"], found[0][len(found["keep"]) :]
+    is_example = _STOCK_LOGIN.fullmatch(found[0]) or (keep.endswith(" ") and is_made_up(value))
+    return found[0] if is_example or is_placeholder(value) else keep + MASK
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
-        stripped = {value.strip() for value in (*named, *values)}
-        self.values = sorted(
-            (value for value in stripped if not _ORDINARY_VALUE.fullmatch(value)),
-            key=len,
-            reverse=True,
+
+def secrets_in_setting(name: str, value: str, lead: str = "") -> Iterator[tuple[str, str]]:
+    """Each secret in a variable's value, after the text that leads up to it."""
+    if _URL.match(value):
+        if login := _URL_USER.search(value):
+            if login["password"]:
+                yield from secrets_in_setting("PASSWORD", login["password"], f"://{login['user']}:")
+            elif is_generated(login["user"]):
+                yield "://", login["user"]
+        if "HOOK" in name.upper():
+            yield from (("/", part) for part in value.split("/")[3:][-1:] if is_generated(part))
+    elif _NO_SECRET.fullmatch(value) or is_placeholder(value):
+        return
+    elif _QUANTITY.fullmatch(value) and not name.upper().endswith(("PASSWORD", "PASS", "PWD")):
+        return
+    elif names_a_credential(name) or (
+        SECRET_NAME.search(name) and not names_a_setting(name) and is_generated(value)
+    ):
+        yield lead, value
+    yield from (("", part) for part in _shaped_parts(value))
+    for inner in _INNER.finditer(value):
+        secret, is_named = inner["value"], names_a_credential(f"_{inner['name']}")
+        if is_named and not (_NO_SECRET.fullmatch(secret) or is_placeholder(secret)):
+            yield inner["lead"], secret
+
+
+def _shaped_parts(value: str) -> Iterator[str]:
+    for hints, shape in _SHAPES[1:]:  # The first is a URL's password, which may be a stock one.
+        if any(hint in value for hint in hints):
+            for found in shape.finditer(value):
+                if _masked_shape(found) != found[0]:
+                    yield found[0][len(found["keep"]) :].strip()
+
+
+def _spellings(secret: str) -> set[str]:
+    """As its file has it, as a program prints it, and line by line, as a search shows it."""
+    plain = _ESCAPE.sub(r"\1", secret)
+    lines = [line.strip() for line in _LINE_END.split(secret)]
+    return {secret, plain, unquote(plain, errors="ignore"), *filter(_KEY_LINE.fullmatch, lines)}
+
+
+class Secrets:
+    """The secrets that this process knows: `values`, the environment's, and those of `projects`.
+
+    A value of a `.env` file stays known after the file has changed or gone.
+    """
+
+    def __init__(self, values: Iterable[str] = (), projects: Iterable[Path] = ()) -> None:
+        named = (
+            value
+            for name, value in os.environ.items()
+            if SECRET_NAME.search(name) and (not names_a_setting(name) or is_generated(value))
         )
+        self.values: list[str] = []
+        #: Each text that is masked, with what takes its place. The longest come first.
+        self.replacements: dict[str, str] = {}
+        self._env_files = EnvFiles(projects)
+        self._examples: set[str] = set()
+        self._lock = threading.Lock()
+        stripped = {value.strip() for value in (*named, *values)}
+        self._learn({value: MASK for value in stripped if not _ORDINARY_VALUE.fullmatch(value)})
+        self.refresh()
+
+    def add_file(self, path: str) -> None:
+        """Makes the secrets of a file known if it is a `.env` file, wherever it lies."""
+        if is_env_file(path):
+            with self._lock:
+                self._env_files.add_file(path)
+                self._read(self._env_files.changed_settings())
+
+    def refresh(self) -> None:
+        """Reads the `.env` files that are new or have changed."""
+        with self._lock:
+            self._env_files.search()
+            self._read(self._env_files.changed_settings())
+
+    def _read(self, settings: list[Setting]) -> None:
+        found: dict[str, str] = {}
+        for name, value, before, in_template in sorted(settings, key=lambda s: not s.in_template):
+            for lead, secret in secrets_in_setting(name, value, before):
+                if in_template:
+                    self._examples.add(secret)
+                elif secret in self._examples and not is_generated(secret):
+                    continue
+                elif _ORDINARY_VALUE.fullmatch(secret) and not is_generated(secret):
+                    found |= {lead + secret: lead + MASK} if lead else {}
+                else:
+                    spelled = (one for one in _spellings(secret) if len(one) >= _LEAST_LENGTH)
+                    found |= dict.fromkeys([secret, *spelled], MASK)
+        self._learn(found)
+
+    def _learn(self, found: dict[str, str]) -> None:
+        """Other threads may be masking, so both collections are replaced, never changed."""
+        if found.keys() - self.replacements.keys():
+            merged = sorted((found | self.replacements).items(), key=lambda pair: -len(pair[0]))
+            self.replacements = dict(merged)
+            self.values = [text for text, masked in merged if masked == MASK]
 
     def mask_known(self, text: str) -> str:
-        for value in self.values:
-            text = text.replace(value, MASK)
+        for secret, masked in self.replacements.items():
+            text = text.replace(secret, masked)
         return text
 
     def mask(self, text: str) -> str:
@@ -89,7 +206,7 @@ class Secrets:
             for name, value in os.environ.items()
             if name in passed
             or not (
-                _SECRET_NAME.search(name)
+                SECRET_NAME.search(name)
                 or name.startswith(("PAWL_", "GIT_CONFIG_"))
                 or self.mask(value) != value
             )
@@ -126,7 +243,7 @@ class StreamMask:
         line.tail = recent[-_TAIL:]
         # The first character is there only to tell whether a word begins after it.
         line.held = line.held or bool(_BEGINNING.search(recent, 1))
-        line.held = line.held or any(value[:4] in recent for value in self._secrets.values)
+        line.held = line.held or any(value[:4] in recent for value in self._secrets.replacements)
         if line.held:
             return visible
         line.shown += len(piece)

@@ -9,7 +9,7 @@ from pawl.core.messages import Json
 from pawl.core.recall import Diversity, MemoryPolicy, Operator
 from pawl.memory.depth import DEPTHS, MOST, diversify, worth_their_length
 from pawl.memory.question import Question
-from pawl.memory.records import Hit
+from pawl.memory.records import Hit, oldest_first
 from pawl.memory.search import TEMPERATURE
 from pawl.memory.speakers import is_machine
 from pawl.memory.terms import content_terms
@@ -129,5 +129,5 @@ def _arranged(hits: list[Hit], way: _Way, question: Question) -> list[Hit]:
         return hits
     moves = [question.asks_order or not hit.is_note for hit in hits]
     moving = [hit for hit, moved in zip(hits, moves, strict=True) if moved]
-    timed = iter(sorted(moving, key=lambda hit: hit.moment, reverse=way.order == "newest"))
+    timed = iter(oldest_first(moving)[:: -1 if way.order == "newest" else 1])
     return [next(timed) if moved else hit for hit, moved in zip(hits, moves, strict=True)]

@@ -72,6 +72,7 @@ class Items:
 
     def write(self, writes: Sequence[Write]) -> None:
         """All of them, or none."""
+        self._secrets.refresh()
         texts = [redact(one.text[:MAX_CHARACTERS], self._secrets).strip() for one in writes]
         analysed = list(zip(writes, texts, map(analyse, texts), strict=True))
         unencoded = []

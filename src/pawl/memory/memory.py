@@ -144,6 +144,7 @@ class Memory:
             return Recalled(
                 "rejected", reason=f"The question is over {MAX_CHARACTERS:,} characters."
             )
+        self._secrets.refresh()
         policy = self.policy
         ranking = self.under(lambda: policy).rank(text, POOL, arm, operator)
         result = answer(ranking, policy, self._consultant, read=read)
@@ -272,9 +273,9 @@ class Memory:
         """The current notes that are most like this one, and were said before it."""
         text = clip(note.text, QUESTION_CHARACTERS)
         hits = self._search.rank(text, _NEIGHBOURS * 3, "hybrid", "lookup", turns=False).hits
-        found, now = self._store.at([hit.seq for hit in hits]), (note.last_said or 0, note.seq)
+        found = self._store.at([hit.seq for hit in hits])
         near = [found[hit.seq] for hit in hits if hit.seq in found and hit.state == "active"]
-        near = [one for one in near if (one.last_said or 0, one.seq) < now][:_NEIGHBOURS]
+        near = [one for one in near if one.said_before(note)][:_NEIGHBOURS]
         cosines = [0.0] * len(near)
         with suppress(EncoderError):
             if self._encoder and near:

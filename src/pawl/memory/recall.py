@@ -9,7 +9,7 @@ from pawl.core.text import one_line
 from pawl.memory.assembly import WAYS, assemble, within_budget
 from pawl.memory.consulting import Consultant
 from pawl.memory.depth import LEAST
-from pawl.memory.records import Hit, Recalled
+from pawl.memory.records import Hit, Recalled, oldest_first
 from pawl.memory.rendering import listed
 from pawl.memory.search import Ranking
 
@@ -102,7 +102,7 @@ def _disagreement(hits: Sequence[Hit]) -> Json | None:
     rivals = [hit for hit in hits if newest in (hit.id, hit.newer)]
     if len(rivals) < 2:
         return None
-    rivals.sort(key=lambda hit: hit.moment, reverse=True)
+    rivals = oldest_first(rivals)[::-1]
     return {
         "question": "These notes disagree, and the first is the newest. Which one holds?",
         "suggestions": [one_line(hit.text, _QUOTE) for hit in rivals[:5]],

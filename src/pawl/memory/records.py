@@ -1,7 +1,9 @@
 """What goes into memory, and what comes out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from pawl.core.messages import Json
@@ -47,6 +49,12 @@ class Entry:
     archived: bool = False
     times_said: int = 1
     said_at: float | None = None
+    #: True if `time` was read from this machine's clock, and not stated.
+    clocked: bool = False
+    #: True for a line of a chat's log that is no message, and so has no words to lose.
+    in_chat: bool = False
+    #: Why it cannot be stored, if its reader has seen that.
+    fault: str | None = None
 
 
 class Transition(NamedTuple):
@@ -56,6 +64,8 @@ class Transition(NamedTuple):
     #: The id of the note that takes this one's place.
     other: str | None
     time: float
+    #: Who decided it.
+    source: str
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,8 @@ class Record:
     archived: bool = False
     #: True if the state is the librarian's doing.
     curated: bool = False
+    #: The tick at which it was last said, or None if its date was stated or it has none.
+    said_tick: int | None = None
 
     @property
     def stands(self) -> bool:
@@ -88,11 +100,19 @@ class Record:
     def last_said(self) -> float | None:
         return self.said_at or self.time
 
+    def said_before(self, other: "Record") -> bool:
+        """The clock can step back, so its dates count only against one that was stated."""
+        if self.said_tick and other.said_tick:
+            return self.said_tick < other.said_tick
+        return (self.last_said or 0, self.seq) < (other.last_said or 0, other.seq)
+
     def after(self, transition: Transition) -> "Record":
         match transition.change:
             case "repeated":
                 said_at = max(transition.time, self.last_said or 0)
-                return replace(self, said_at=said_at, times_said=self.times_said + 1)
+                tick = transition.tick if transition.source == "user" else self.said_tick
+                times_said = self.times_said + 1
+                return replace(self, said_at=said_at, said_tick=tick, times_said=times_said)
             case "archived" | "unarchived":
                 return replace(self, archived=transition.change == "archived")
             case "forgotten":
@@ -109,7 +129,7 @@ class Record:
         """A line of an export."""
         times = {"time": self.time, "said_at": self.said_at}
         spelled = {key: to_datetime(at).isoformat() for key, at in times.items() if at is not None}
-        return {"id": self.id} | vars(self) | spelled
+        return {"id": self.id} | _public(self) | spelled
 
 
 @dataclass(frozen=True)
@@ -131,18 +151,26 @@ class Hit:
     replaced_by: str | None = None
     #: The id of a newer note that says otherwise, though it does not claim to replace this one.
     newer: str | None = None
+    #: As in `Record`.
+    said_tick: int | None = None
 
     @property
     def is_note(self) -> bool:
         return self.kind != TURN
 
-    @property
-    def moment(self) -> tuple[float, int]:
-        """For putting hits in the order in which they were said."""
-        return self.time.timestamp() if self.time else 0, self.seq
-
     def to_dict(self) -> Json:
-        return vars(self) | {"time": self.time and self.time.isoformat()}
+        return _public(self) | {"time": self.time and self.time.isoformat()}
+
+
+def oldest_first(hits: Iterable[Hit]) -> list[Hit]:
+    """By date, except that notes which the clock dated keep the order in which they were stored."""
+    dated = sorted(hits, key=lambda hit: (hit.time.timestamp() if hit.time else 0, hit.seq))
+    stored = iter(sorted((hit for hit in dated if hit.said_tick), key=attrgetter("said_tick")))
+    return [next(stored) if hit.said_tick else hit for hit in dated]
+
+
+def _public(memory: Record | Hit) -> Json:
+    return {name: value for name, value in vars(memory).items() if name != "said_tick"}
 
 
 @dataclass(frozen=True)
@@ -166,6 +194,10 @@ class Ingested:
     #: For each that was turned down, where it was and why.
     rejected: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: How many of the rejected were messages with no words. They come last in that list.
+    wordless: int = 0
+    #: How many had a secret masked.
+    redacted: int = 0
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from pawl.memory.records import Hit
+from pawl.memory.records import Hit, oldest_first
 from pawl.memory.terms import content_terms, words
 
 _FILLERS = frozenset(("now", "currently", "going", "forward", "today", "the", "our", "a", "an"))
@@ -33,10 +33,11 @@ def newest_first(hits: Sequence[Hit], asked: Iterable[str]) -> list[Hit]:
                 group.append(place)
     for places in (group for group in groups if len(group) > 1):
         members = [hits[place] for place in places]
-        newest = max(members, key=lambda hit: hit.moment)
+        by_age = oldest_first(members)
+        newest = by_age[-1]
         values = set(asked).difference(content_terms(newest.text))
         if values.isdisjoint(content_terms(members[0].text)):
-            members.sort(key=lambda hit: hit.moment, reverse=True)
+            members = by_age[::-1]
         for place, hit in zip(places, members, strict=True):
             newer = None if hit is newest else newest.id
             ranked[place] = replace(hit, score=hits[place].score, newer=newer)

@@ -264,6 +264,7 @@ def _hit(record: Record, passage: int, score: float) -> Hit:
         record.seq,
         whole=end - start == len(record.text),
         replaced_by=record.replaced_by,
+        said_tick=record.said_tick,
     )
 
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import pairwise
 
 from pawl.core.errors import NotFound, UsageError
@@ -23,8 +24,8 @@ _BY_MEMORY = (
     "memory_visits",
     "memory_decisions",
 )
-_RECORD = "seq, id, kind, source_id, session, speaker, time, text"
-_TRANSITION = "tick, seq, change, other, time"
+_RECORD = "seq, id, kind, source_id, session, speaker, time, text, stored_at"
+_TRANSITION = "tick, seq, change, other, time, source"
 
 
 class MemoryStore:
@@ -45,7 +46,9 @@ class MemoryStore:
     def insert(self, entry: Entry, memory_id: str, digest: str, analysis: Iterable[bytes]) -> int:
         seq = self._tick()
         values = (seq, memory_id, digest, entry.kind, entry.source_id, entry.session, entry.speaker)
-        self._insert("memories", *values, entry.time, time.time(), *analysis, entry.text)
+        # The two times are equal only if the clock gave both, which `_record` relies on.
+        stored_at = entry.time if entry.clocked else time.time()
+        self._insert("memories", *values, entry.time, stored_at, *analysis, entry.text)
         return seq
 
     def change(
@@ -265,7 +268,7 @@ class MemoryStore:
     def _records(self, condition: str, *values: Value, limit: int | None = None) -> list[Record]:
         sql = f"SELECT {_RECORD} FROM memories WHERE tenant = ? AND {condition}"
         rows = self._select(f"{sql} ORDER BY seq LIMIT {limit}" if limit else sql, *values)
-        records = {row[0]: Record(*row) for row in sorted(rows)}
+        records = {row[0]: _record(row) for row in sorted(rows)}
         if records:
             sql = f"SELECT {_TRANSITION} FROM memory_transitions WHERE tenant = ?"
             for row in sorted(self._select(f"{sql} AND seq IN ({', '.join(map(str, records))})")):
@@ -296,6 +299,11 @@ class MemoryStore:
     def _execute(self, sql: str, *values: Value) -> list[Row]:
         """The first parameter of every statement is the tenant."""
         return self._database.execute(sql, self._tenant, *values)
+
+
+def _record(row: Row) -> Record:
+    record = Record(*row[:-1])
+    return replace(record, said_tick=record.seq) if record.time == row[-1] else record
 
 
 def _marks(values: Sequence[object]) -> str:

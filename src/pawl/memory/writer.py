@@ -22,6 +22,11 @@ from pawl.memory.store import MemoryStore
 MAX_CHARACTERS = 1_000_000
 
 _BATCH = 500
+_EMPTY = "is empty"
+#: A lone surrogate: a byte that was not UTF-8, or half of a character.
+_NO_CHARACTER = re.compile(
+    r"[\ud800-\udbff](?![\udc00-\udfff])|(?<![\ud800-\udbff])[\udc00-\udfff]"
+)
 _KIND = re.compile(r"[^\W\d][\w -]{0,39}")
 _KIND_SIGNS = [
     (kind, re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE))
@@ -57,7 +62,8 @@ class Writer:
             raise UsageError(
                 f"{kind[:50]!r} cannot be a note's kind. Use a word, such as decision."
             )
-        entry, fault = self._cleaned(Entry(text, kind and kind.lower(), time.time()))
+        self._secrets.refresh()
+        entry, fault = self._cleaned(Entry(text, kind and kind.lower(), time.time(), clocked=True))
         if fault:
             return Remembered("rejected", reason=f"The note {fault}.")
         analysis = analyse(entry.text)
@@ -68,9 +74,10 @@ class Writer:
             twins = self._store.with_digest(_digest(entry))
             current = next((twin for twin in twins if twin.stands), None)
             if current:
-                self._repeat(current, entry.time)
+                self._repeat(current, entry)
             record = current or self._insert(entry, analysis, twins)
-            gone = self._supersede(replace(record, said_at=entry.time), named)
+            said = replace(record, said_at=entry.time, said_tick=self._store.clock())
+            gone = self._supersede(said, named)
         reason = "It was known already, and counts as said again." if current else None
         if entry.text != text.strip():
             reason = reason or "A secret in it was redacted."
@@ -94,13 +101,19 @@ class Writer:
         """Stores a batch at a time, and says after each how many it has dealt with."""
         stored: dict[str, Record] = {}
         pending: list[tuple[Record, Entry]] = []
+        wordless: list[str] = []
+        self._secrets.refresh()
         for start in range(0, len(entries), _BATCH):
             batch = []
-            for entry, fault in map(self._cleaned, entries[start : start + _BATCH]):
-                if fault:
-                    outcome.rejected.append(f"{entry.place or 'An entry'} {fault}.")
-                else:
+            for given in entries[start : start + _BATCH]:
+                entry, fault = self._cleaned(given)
+                if not fault:
                     batch.append((entry, analyse(entry.text)))
+                    outcome.redacted += entry.text.strip() != given.text.strip()
+                    continue
+                is_wordless = fault == _EMPTY and (entry.kind == TURN or entry.in_chat)
+                reasons = wordless if is_wordless else outcome.rejected
+                reasons.append(f"{entry.place or 'An entry'} {fault}.")
             done, again = min(start + _BATCH, len(entries)), start < mark.stored
             with self._store.transaction():
                 known_upto = self._store.clock() if again else mark.began_at
@@ -115,6 +128,8 @@ class Writer:
                         if entry.replaced_by and record.replaced_by is None:
                             pending.append((record, entry))
             yield done
+        outcome.rejected += wordless
+        outcome.wordless += len(wordless)
         self._relink(pending, stored, mark.began_at)
 
     def _import(self, entry: Entry, analysis: Analysis, started: int) -> tuple[Record | None, bool]:
@@ -127,7 +142,7 @@ class Writer:
         if current := next(
             (twin for twin in twins if twin.stands and entry.state == "active"), None
         ):
-            self._repeat(current, entry.time)
+            self._repeat(current, entry)
             return current, False
         record = self._insert(entry, analysis, twins)
         if entry.state != "active":
@@ -153,14 +168,18 @@ class Writer:
         """The entry as it may be stored, or what is wrong with it."""
         if len(entry.text) > MAX_CHARACTERS:
             return entry, f"is over the limit of {MAX_CHARACTERS:,} characters"
+        if entry.fault:
+            return entry, entry.fault
+        labels = entry.source_id, entry.session, entry.speaker
+        if any(_NO_CHARACTER.search(part) for part in (entry.text, *labels) if part):
+            return entry, "is not UTF-8 text. Convert it, as with iconv"
         text = redact(entry.text if entry.kind == TURN else entry.text.strip(), self._secrets)
         if not text.strip():
-            return entry, "is empty"
+            return entry, _EMPTY
         if is_only_secret(text):
             return entry, "is nothing but a secret"
         source_id, session, speaker = (
-            label and self._secrets.mask(well_formed(label))
-            for label in (entry.source_id, entry.session, entry.speaker)
+            label and self._secrets.mask(well_formed(label)) for label in labels
         )
         kind = entry.kind or next((kind for kind, sign in _KIND_SIGNS if sign.search(text)), "fact")
         labelled = replace(entry, source_id=source_id, session=session, speaker=speaker)
@@ -176,8 +195,9 @@ class Writer:
         labels = entry.source_id, entry.session, entry.speaker
         return Record(seq, memory_id, entry.kind or "", *labels, entry.time, entry.text)
 
-    def _repeat(self, record: Record, at: float | None) -> None:
-        self._store.change(record.seq, "repeated", "user", at=at)
+    def _repeat(self, record: Record, entry: Entry) -> None:
+        source = "user" if entry.clocked else "import"
+        self._store.change(record.seq, "repeated", source, at=entry.time)
         if record.curated:
             self._store.change(record.seq, "released", "user")
         if record.archived:
@@ -191,9 +211,7 @@ class Writer:
         for claim in claims(note.text):
             found = replaced(note.text, claim, self._holders.of(claim.retired | claim.subject))
             # An import may bring an old note, which cannot replace what was said after it.
-            older += [
-                one for one in found if (one.last_said or 0) <= (note.last_said or time.time())
-            ]
+            older += [one for one in found if not (note.last_said and note.said_before(one))]
         gone = {one.id: one.seq for one in older if one.seq != note.seq and one.kind != TURN}
         for seq in gone.values():
             self._store.change(seq, "superseded", "user", note.id)

@@ -2,13 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-from pawl.core.secrets import MASK
-
 MAX_SPILL_BYTES = 200_000_000
+
+_CHUNK_BYTES = 1 << 20
 
 
 class Output:
@@ -16,13 +16,13 @@ class Output:
         self,
         limit: int,
         folder: Path,
-        secrets: Iterable[str],
+        replacements: Mapping[str, str],
         on_output: Callable[[bytes], None] | None = None,
     ) -> None:
         self._on_output = on_output
         self._limit = limit
         self._folder = folder
-        self._secrets = [os.fsencode(secret) for secret in secrets]
+        self._secrets = {os.fsencode(old): os.fsencode(new) for old, new in replacements.items()}
         self._overlap = max(map(len, self._secrets), default=0)
         self._held = self._head = self._tail = b""
         self._size = self._saved = 0
@@ -33,12 +33,30 @@ class Output:
         if self._on_output:
             self._on_output(chunk)
         data = self._held + chunk
-        for secret in self._secrets:
-            data = data.replace(secret, MASK.encode())
+        for secret, masked in self._secrets.items():
+            data = data.replace(secret, masked)
         # The end is held back, because the next chunk may complete a secret that begins there.
         cut = max(len(data) - self._overlap, 0)
         self._held = data[cut:]
         self._keep(data[:cut])
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether a file holds all of the output so far."""
+        return self._file is not None and self._saved == self._size
+
+    def masked_again(self, replacements: Mapping[str, str]) -> "Output":
+        """The same output under more secrets: the command may have written a `.env` file."""
+        if len(replacements) == len(self._secrets) or not (self._file and self.is_saved):
+            return self
+        again = Output(self._limit, self._folder, replacements)
+        self._file.seek(0)
+        with self._file as saved:
+            os.unlink(self._path)
+            while chunk := saved.read(_CHUNK_BYTES):
+                again.add(chunk)
+        again.add(self._held)
+        return again
 
     def finish(self) -> str:
         self._keep(self._held)
@@ -76,7 +94,7 @@ class Output:
         try:
             if not self._file:
                 descriptor, self._path = tempfile.mkstemp(".txt", "", self._folder)
-                self._file = os.fdopen(descriptor, "wb", buffering=0)
+                self._file = os.fdopen(descriptor, "w+b", buffering=0)
             self._saved += self._file.write(data)
         except OSError:
             return  # A full disk costs the file, not the command. `finish` says so.

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pawl.core.env_files import env_files_named
 from pawl.core.errors import ToolError
 from pawl.core.secrets import Secrets
 from pawl.sandbox.confinement import Confinement
@@ -92,7 +93,9 @@ class Shell:
         """
         loop = asyncio.get_running_loop()
         control = await self._supervisor(network)
-        output = Output(limit, self._output_folder, self._secrets.values, on_output)
+        for name in env_files_named(command):
+            self._secrets.add_file(os.path.join(self._folder, name))
+        output = Output(limit, self._output_folder, self._secrets.replacements, on_output)
         channel, their_channel = socket.socketpair()
         pipe, their_pipe = os.pipe()
         os.set_blocking(pipe, False)
@@ -112,6 +115,9 @@ class Shell:
                     break
             if self._pipes.get(pipe) is output:
                 self._pipes[pipe] = None
+            if output.is_saved:
+                self._secrets.refresh()
+                output = output.masked_again(self._secrets.replacements)
             text = output.finish()
         for path in self.confinement.sweep() if self.confinement else []:
             text += f"\n[{path} is read-only for this run, so what was put there is removed]"

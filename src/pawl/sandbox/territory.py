@@ -11,6 +11,8 @@ from pawl.sandbox.git import read_config
 
 #: The project's MCP servers.
 SERVERS_NAME = ".mcp.json"
+#: In the store: the token of `pawl ui` and `pawl mcp --http`.
+TOKEN_NAME = "local-token"
 
 # The home folder is out of reach anyway. These stay so even if the project or a setting opens it.
 _CREDENTIALS = [
@@ -94,7 +96,8 @@ def survey(
                 for role in ("AUTHOR", "COMMITTER"):
                     identity[f"GIT_{role}_{_IDENTITY[name]}"] = value
     # A store that holds the project cannot be hidden as a whole.
-    ours = [*store.glob("pawl.db*"), store / "runs"] if project.is_relative_to(store) else [store]
+    parts = [*store.glob("pawl.db*"), store / "runs", store / TOKEN_NAME]
+    ours = parts if project.is_relative_to(store) else [store]
     hidden = [
         *ours,
         *unseen,

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Form, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from pawl.core.errors import NotFound, PawlError, StoreError, UsageError
@@ -22,6 +23,7 @@ from pawl.server import guard_api, memory_api, runs_api
 from pawl.server.access import Doorkeeper
 from pawl.server.gate import Gate
 from pawl.server.launcher import Launcher
+from pawl.server.local_token import TokenCheck
 from pawl.server.mcp_api import McpEndpoint
 from pawl.server.pages import login_page, pages
 from pawl.workspace import Workspace
@@ -62,8 +64,9 @@ def team_app(root: Workspace, hosts: Collection[str], max_bytes: int, rate: floa
     return app
 
 
-def local_app(workspace: Workspace) -> FastAPI:
-    app = _app((), _FORM_BYTES, openapi_url=None)
+def local_app(workspace: Workspace, token: str) -> FastAPI:
+    check = Middleware(TokenCheck, token=token, for_browser=True)
+    app = _app((), _FORM_BYTES, openapi_url=None, middleware=[check])
     app.include_router(pages(lambda request, permission: workspace, with_login=False))
     return app
 

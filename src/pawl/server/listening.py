@@ -3,6 +3,7 @@
 import socket
 import sys
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 
@@ -12,8 +13,8 @@ from pawl.core.errors import UsageError
 _GRACE_SECONDS = 2
 
 
-def listen(app: Any, host: str, port: int, path: str = "") -> None:
-    """Port 0 takes any that is free. The address goes to stderr."""
+def listen(app: Any, host: str, port: int, path: str = "", token: str = "") -> None:
+    """Port 0 takes any that is free. The address goes to stderr, with any `token` in it."""
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -21,7 +22,9 @@ def listen(app: Any, host: str, port: int, path: str = "") -> None:
         raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from error
     # asyncio sets this only on sockets that it made. Without it, each answer waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    print(f"Serving http://{shown}:{listener.getsockname()[1]}{path}", file=sys.stderr, flush=True)
+    query = f"?token={quote(token, safe='')}" if token else ""
+    address = f"http://{shown}:{listener.getsockname()[1]}{path}{query}"
+    print(f"Serving {address}", file=sys.stderr, flush=True)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
     server = uvicorn.Server(config)
     if state := getattr(app, "state", None):

@@ -111,9 +111,10 @@ def serve_stdio(server: Server[Any]) -> None:
     os._exit(0)
 
 
-def serve_http(server: Server[Any], port: int) -> None:
+def serve_http(server: Server[Any], port: int, token: str) -> None:
     from pawl.server.listening import listen
+    from pawl.server.local_token import TokenCheck
 
     # On a loopback host, the app checks Host and Origin, so no web page can reach it.
     app = server.streamable_http_app(host="127.0.0.1", stateless_http=True, json_response=True)
-    listen(app, "127.0.0.1", port, "/mcp")
+    listen(TokenCheck(app, token), "127.0.0.1", port, "/mcp", token)

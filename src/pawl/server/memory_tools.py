@@ -68,6 +68,7 @@ def remembered(result: Remembered) -> tuple[Json, str]:
 
 
 def recalled(result: Recalled) -> tuple[Json, str]:
+    """A client may show its model either form, so both mark all that was recalled as data."""
     fields = _recalled(result)
     asked = result.clarification_needed or {}
     body = [result.answer, *result.notes, asked.get("question"), *asked.get("suggestions", ())]
@@ -83,15 +84,18 @@ def _remembered(result: Remembered) -> Json:
 
 def _recalled(result: Recalled) -> Json:
     answered, coverage = result.status == "answered", result.coverage
+    asked = result.clarification_needed
+    summaries = (listed([hit]).removeprefix("- ") for hit in result.evidence)
     return _given(
         status=result.status,
-        answer=answered and result.answer,
+        answer=answered and as_data(result.answer),
         source=answered and "local",
-        notes=result.notes,
-        summaries=not answered and [listed([hit]).removeprefix("- ") for hit in result.evidence],
+        notes=list(map(as_data, result.notes)),
+        summaries=not answered and list(map(as_data, summaries)),
         coverage=coverage
         and {"topScore": coverage["top_score"], "supportingCount": coverage["supporting_count"]},
-        clarification_needed=result.clarification_needed,
+        clarification_needed=asked
+        and asked | {"suggestions": list(map(as_data, asked["suggestions"]))},
         reason=" ".join(filter(None, [result.reason, *result.warnings])),
     )
 

@@ -53,6 +53,7 @@ class Boundary:
         real = self.resolve(path)
         with _explained(path), self._parent(real) as folder:
             file = _open_file(os.path.basename(real), folder, path)
+        self._secrets.add_file(real)
         with file:
             yield self._masked(file) if real == self._servers else file
 

@@ -41,7 +41,8 @@ def file_tools(boundary: Boundary, secrets: Secrets, room: Callable[[], int]) ->
                 from pawl.tools.pdf import read_pdf
 
                 return read_pdf(file, path, pages, start_line, room(), secrets.child_environment())
-            part = _text(file, path, start_line, end_line, room())
+            lines = map(secrets.mask_known, text_lines(file, path))
+            part = _text(file, lines, path, start_line, end_line, room())
         return secrets.mask(part) if "/.git/" in boundary.resolve(path) else part
 
     def write_file(path: str, content: str) -> str:
@@ -49,8 +50,10 @@ def file_tools(boundary: Boundary, secrets: Secrets, room: Callable[[], int]) ->
 
         def change(before: bytes | None) -> bytes:
             document = Document.decode(before or b"")
-            if MASK in content and secrets.mask(document.text) != document.text:
-                raise ToolError(f"That would put {MASK} in place of a secret. Use edit_file.")
+            if MASK in content:
+                secrets.refresh()
+                if secrets.mask(document.text) != document.text:
+                    raise ToolError(f"That would put {MASK} in place of a secret. Use edit_file.")
             return document.rewritten(content)
 
         boundary.update(path, change, create=True)
@@ -91,11 +94,10 @@ def _image(file: BinaryIO, path: str) -> Image:
         raise ToolError(f"{path} cannot be shown: {error}") from error
 
 
-def _text(file: BinaryIO, path: str, start: int, end: int, room: int) -> str:
+def _text(file: BinaryIO, lines: Iterable[str], path: str, start: int, end: int, room: int) -> str:
     """0 stands for a bound that was not given. Models also write -1 for the end."""
     if start < 0 or 0 < end < start:
         raise ToolError("Lines count from 1, and end_line cannot come before start_line.")
-    lines: Iterable[str] = text_lines(file, path)
     whole_markdown = not (start or end) and path.lower().endswith(_MARKDOWN)
     if whole_markdown and os.fstat(file.fileno()).st_size <= _MAX_OUTLINED_BYTES:
         lines = list(lines)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pawl.core.context import Permission
 from pawl.core.errors import ToolError
+from pawl.core.secrets import Secrets
 from pawl.sandbox.listing import list_files
 from pawl.tools.boundary import Boundary
 from pawl.tools.definition import Tool, define
@@ -17,13 +18,13 @@ _MAX_SECONDS = 20
 _AROUND_MATCH = 150
 
 
-def search_tool(boundary: Boundary, room: Callable[[], int]) -> Tool:
+def search_tool(boundary: Boundary, secrets: Secrets, room: Callable[[], int]) -> Tool:
     def search_files(pattern: str, path: str = ".") -> str:
         """Find the lines that match a regular expression, in a file or below a folder."""
         lines: list[str] = []
         left = room()
         try:
-            for line in _matches(boundary, pattern, path or "."):
+            for line in _matches(boundary, secrets, pattern, path or "."):
                 left -= len(line) + 1
                 if left < 0:
                     lines.append("[There are more matches. Narrow the pattern or the path.]")
@@ -36,7 +37,7 @@ def search_tool(boundary: Boundary, room: Callable[[], int]) -> Tool:
     return define(search_files, Permission.READ)
 
 
-def _matches(boundary: Boundary, pattern: str, path: str) -> Iterator[str]:
+def _matches(boundary: Boundary, secrets: Secrets, pattern: str, path: str) -> Iterator[str]:
     import regex  # Unlike `re`, it can give up on a pattern that backtracks without end.
 
     try:
@@ -51,6 +52,9 @@ def _matches(boundary: Boundary, pattern: str, path: str) -> Iterator[str]:
             for number, line in enumerate(text_lines(file, shown), 1):
                 if (seconds := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
+                if not compiled.search(line, timeout=seconds):
+                    continue
+                line = secrets.mask_known(line)  # Once cut, a secret would not be recognised.
                 if found := compiled.search(line, timeout=seconds):
                     start = max(found.start() - _AROUND_MATCH, 0)
                     yield f"{shown}:{number}:{line[start : found.start() + _AROUND_MATCH].rstrip()}"

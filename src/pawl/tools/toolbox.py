@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from pawl.core.context import Permission, RunContext
+from pawl.core.env_files import env_files_named, is_env_file
 from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, ToolFinished
 from pawl.core.messages import ToolCall
@@ -18,6 +19,10 @@ _MASK_IN_CALL = (
     f"Nothing ran. {MASK} stands for a secret that was hidden from you, and writing it would "
     "destroy the real value. Read the file again and edit around it. Only if you mean those very "
     "letters, send the same call again."
+)
+_MASK_IN_ENV_FILE = (
+    f"Nothing ran. {MASK} stands for a secret that was hidden from you, and never goes into a .env "
+    "file. Change only the other lines, with edit_file, or append to the file."
 )
 
 
@@ -108,8 +113,18 @@ class Toolbox:
                 "The arguments are not a valid JSON object, so nothing ran. "
                 f"Send the call again. You sent: {clip(call.malformed, 300)}"
             )
+        if not self._only_reads(call) and _masks_env_file(call):
+            return _MASK_IN_ENV_FILE
         sent = repr(call.arguments)
         if MASK in sent and not self._only_reads(call) and sent not in self._queried:
             self._queried.add(sent)
             return _MASK_IN_CALL
         return None
+
+
+def _masks_env_file(call: ToolCall) -> bool:
+    """Whether a call may write the mask to a `.env` file. Taking it out of one is allowed."""
+    path, command = (str(call.arguments.get(name, "")) for name in ("path", "command"))
+    written = (value for name, value in call.arguments.items() if name != "old")
+    names_one = is_env_file(path) or bool(env_files_named(command))
+    return names_one and any(MASK in str(value) for value in written)

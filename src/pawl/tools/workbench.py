@@ -74,7 +74,7 @@ class Workbench:
         return [
             command_tool(self.shell, room),
             *file_tools(self.boundary, self._secrets, room),
-            search_tool(self.boundary, room),
+            search_tool(self.boundary, self._secrets, room),
         ]
 
     def close(self) -> None:

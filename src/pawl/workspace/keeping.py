@@ -34,9 +34,10 @@ def keep_files(
         )
         named |= {(name := os.path.normpath(f"{artifact}/{inner}")): name for inner in within}
     withheld = []
+    secrets.refresh()
     for name, path in named.items():
         with suppress(ToolError), bench.boundary.reading(path) as content:
-            if _holds_any(content, [os.fsencode(value) for value in secrets.values]):
+            if _holds_any(content, [os.fsencode(value) for value in secrets.replacements]):
                 withheld.append(name)
             else:
                 files.keep(run_id, name, content)

@@ -14,6 +14,7 @@ from pawl.config.guarded import LIBRARIAN
 from pawl.config.routes import route
 from pawl.config.settings import Settings
 from pawl.core.recall import MemoryPolicy, Mode
+from pawl.core.secrets import Secrets
 from pawl.db.database import Database
 from pawl.guard.guard import Guard
 from pawl.memory.store import MemoryStore
@@ -98,6 +99,7 @@ class Memories:
                     policy,
                     models.complete,
                     self._runs.quoting,
+                    Secrets(projects=[self._place[1]]),
                     on_ingest=partial(self._retune, settings),
                 )
             return self._memories[key]

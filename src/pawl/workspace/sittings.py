@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from pawl.agent.compaction import Compactor
 from pawl.agent.folder import RunFolder
 from pawl.agent.history import History
 from pawl.agent.journal import Journal
-from pawl.agent.log import RunLog
+from pawl.agent.log import CREW, EVAL, RunLog
 from pawl.agent.run import Extras, Run
 from pawl.agent.skills import users_skill_folders
 from pawl.agent.spec import AgentSpec
@@ -25,6 +25,7 @@ from pawl.config.servers import Servers, find_servers
 from pawl.config.settings import Settings
 from pawl.core.budget import Budget
 from pawl.core.context import RunContext
+from pawl.core.errors import NotFound
 from pawl.core.events import Emit, Event, RunFinished
 from pawl.core.project import find_repository
 from pawl.core.secrets import Secrets
@@ -64,6 +65,8 @@ class Sitting:
     prepared: RunFolder | None = None
     #: Further values to mask. A child has no servers, but can come across their keys.
     secrets: Sequence[str] = field(default=(), repr=False)
+    #: Further folders whose `.env` files hold secrets. A worktree lacks those that git ignores.
+    origins: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,10 @@ class Agents:
             resumed = stack.enter_context(runs.folder(spec.resume)) if spec.resume else None
             sitting = Sitting(spec.instruction, settings, project, extras, listener, resumed)
             secrets = parent.secrets if parent else ()
-            return await self.sit(replace(sitting, spec=spec, seat=seat, secrets=secrets))
+            origins = parent.origins if parent else self._origins(spec)
+            return await self.sit(
+                replace(sitting, spec=spec, seat=seat, secrets=secrets, origins=origins)
+            )
 
     async def sit(self, sitting: Sitting) -> RunFinished:
         settings, spec, resumed = sitting.settings, sitting.spec, sitting.resumed
@@ -134,7 +140,8 @@ class Agents:
         # Servers are for a run that the user started: not for tenants, evals, lanes or children.
         servers = find_servers(sitting.project) if self.configured and not spec else Servers()
         masked = [*sitting.secrets, *servers.secrets]
-        secrets = Secrets([*lent.values(), *secrets_of(routes), *masked])
+        projects = [sitting.project, *sitting.origins]
+        secrets = Secrets([*lent.values(), *secrets_of(routes), *masked], projects)
         # A server's client cannot open a path of the host's by naming it in a check.
         programs = named_programs(settings.check) if credentials is None else ()
         skills = (
@@ -186,7 +193,9 @@ class Agents:
                     secrets,
                     seat,
                     None if extras.only is None else list(extras.only),
-                    partial(self.run_part, parent=replace(sitting, secrets=masked)),
+                    partial(
+                        self.run_part, parent=replace(sitting, secrets=masked, origins=projects)
+                    ),
                 )
                 tool = delegate.delegate_tool(parent.hand_over)
                 extras = replace(extras, tools=[tool, *extras.tools])
@@ -212,6 +221,14 @@ class Agents:
                 await run.begin(stored)
             conventions.tell(journal)
             return await run.finish()
+
+    def _origins(self, spec: AgentSpec) -> list[Path]:
+        """The project of the crew or the eval that a run is part of."""
+        for kind in (CREW, EVAL) if spec.parent else ():
+            with suppress(NotFound):
+                log = RunLog(self.database, self.tenant, Path(spec.folder), kind)
+                return [Path(log.find(spec.parent or "").project)]
+        return []
 
     def _pool(self, stack: AsyncExitStack) -> Pool:
         """The one that is being held, or else a new one that ends with `stack`."""

@@ -34,6 +34,8 @@ def read_curion(path: Path) -> Iterator[Entry]:
             with closing(apsw.Connection(f"{folder}/store")) as connection:
                 sql = "SELECT id, summary, kind, state, created_at FROM memories ORDER BY id"
                 rows = connection.execute(sql).fetchall()
+        except UnicodeDecodeError as error:
+            raise UsageError(f"{path} holds a memory that is not UTF-8 text.") from error
         except apsw.Error as error:
             raise UsageError(
                 f"{path} is not a Curion store ({error}). A pawl store must be exported first."

@@ -109,6 +109,9 @@ def _notes(lines: list[Line], path: Path) -> Iterator[Entry]:
         entry = Entry(f"{context}: {body}" if context else body, place=f"{path}, line {number}")
         if heading:
             headings, unused = above | {len(heading[1]): heading[2][:_MAX_HEADING]}, entry
+            if len(heading[2]) > _MAX_HEADING:  # The notes below it have only its start.
+                unused = None
+                yield entry
         else:
             unused = None
             yield entry

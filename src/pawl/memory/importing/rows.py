@@ -16,6 +16,8 @@ from pawl.memory.records import TURN, Entry, State, Turn
 from pawl.memory.writer import is_note_kind
 
 _TEXT = ("text", "content", "summary", "memory", "note", "message", "value", "output")
+#: Beside a list of messages, a `summary` only repeats them.
+_OWN_TEXT = ("text", "content", "memory", "note")
 _CALLS = ("toolcalls", "functioncall")
 _SPEAKER = ("speaker", "role", "sender", "author", "from")
 _SESSION = ("session", "sessionid", "conversationid", "threadid")
@@ -23,7 +25,11 @@ _TIME = ("time", "timestamp", "createdat", "createtime", "date")
 _ID = ("id", "uuid", "turnid")
 _LISTS = tuple(key.replace("_", "") for key in (*LISTS, "memories", "notes"))
 #: With the column that has no name, which is a count of rows.
-_READ = frozenset(("", *_TEXT, *_SPEAKER, *_SESSION, *_TIME, *_ID, "kind", "state"))
+_READ = frozenset(("", *_SPEAKER, *_SESSION, *_TIME, *_ID))
+#: States of other stores that pawl lacks. Such a note must not come back as a current one.
+_GONE = frozenset(
+    ("deleted", "removed", "forgotten", "inactive", "expired", "obsolete", "outdated")
+)
 _MAX_DEPTH = 8
 _MAX_REPEATS = 1000
 #: A conversation's id is stored with each of its turns.
@@ -53,27 +59,45 @@ def _with_other_cells(row: dict[str, str]) -> Json:
     fields = plain_keys(row)
     text = first_given(fields, _TEXT)
     others = [
-        f"{name}: {cell}" for name, cell in row.items() if cell and plain_key(name) not in _READ
+        f"{name}: {cell}"
+        for name, cell in row.items()
+        if cell and cell != text and not _is_read(plain_key(name), cell.lower())
     ]
     if not (text and others) or first_given(fields, _SPEAKER):
         return row
     return fields | {"text": f"{text} ({'; '.join(others)})"}
 
 
+def _is_read(column: str, cell: str) -> bool:
+    """Whether a cell is stored as a field of its own. A `state` may as well be Ohio."""
+    if column == "state":
+        return cell in (*get_args(State), "archived", *_GONE)
+    if column == "kind":
+        return cell == TURN or is_note_kind(cell)
+    return column in _READ
+
+
 def _conversation(records: Iterable[tuple[str, Any]], shared: Json, depth: int) -> list[Entry]:
     """`shared` is the record that holds these, whose id and time stand in for those they lack."""
     entries: list[Entry] = []
     own: list[int] = []
+    typed: list[int] = []
     rows = [(place, _fields(record, place)) for place, record in records]
     day_first = has_day_first(first_given(fields, _TIME) for _, fields in rows)
     for place, fields in rows:
-        key = next((key for key in _LISTS if isinstance(fields.get(key), list | dict)), None)
-        if key and depth < _MAX_DEPTH:
-            entries += _conversation(_members(fields, key, place), fields, depth + 1)
-        else:
+        keys = [key for key in _LISTS if isinstance(fields.get(key), list | dict)]
+        keys = keys[:1] + [key for key in keys[1:] if isinstance(fields[key], list)]
+        if keys and depth >= _MAX_DEPTH:
+            raise UsageError(f"{place}: its lists are nested over {_MAX_DEPTH} deep.")
+        if not keys or first_given(fields, _OWN_TEXT):
             own.append(len(entries))
+            typed += [len(entries)] if "type" in fields else []
             entries.append(_entry(fields, shared, place, day_first))
+        for key in keys:
+            entries += _conversation(_members(fields, key, place), fields, depth + 1)
     turns = [at for at in own if entries[at].kind == TURN and entries[at].key is None]
+    for at in typed if turns else ():
+        entries[at] = replace(entries[at], in_chat=True)
     spoken = (entries[at].text for at in turns if entries[at].speaker != "system")
     name = _label(first_given(shared, _SESSION + _ID)) or session_name(spoken)
     if turns and len(name) > _MAX_ID:
@@ -139,6 +163,10 @@ def _entry(fields: Json, shared: Json, place: str, day_first: bool | None) -> En
         speaker,
         place,
         state=next((known for known in get_args(State) if known == state), "active"),
+        archived=state == "archived",
+        fault=f"is {state}. Give it the state invalidated, or remove it"
+        if state in _GONE
+        else None,
     )
     return _exported(entry, fields) if {"seq", "sourceid", "timessaid"} <= fields.keys() else entry
 
