@@ -104,9 +104,11 @@ def secrets_in_setting(name: str, value: str, lead: str = "") -> Iterator[tuple[
                 yield "://", login["user"]
         if "HOOK" in name.upper():
             yield from (("/", part) for part in value.split("/")[3:][-1:] if is_generated(part))
-    elif _NO_SECRET.fullmatch(value) or is_placeholder(value):
-        return
-    elif _QUANTITY.fullmatch(value) and not name.upper().endswith(("PASSWORD", "PASS", "PWD")):
+    elif (
+        _NO_SECRET.fullmatch(value)
+        or is_placeholder(value)
+        or (_QUANTITY.fullmatch(value) and not name.upper().endswith(("PASSWORD", "PASS", "PWD")))
+    ):
         return
     elif names_a_credential(name) or (
         SECRET_NAME.search(name) and not names_a_setting(name) and is_generated(value)
