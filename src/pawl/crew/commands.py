@@ -38,7 +38,8 @@ class Commands:
         self._on_output = on_output
         self._own = {name: expand(value) for name, value in job.lane.env.items()}
         filled = [value for name, value in self._own.items() if value != job.lane.env[name]]
-        self.secrets = Secrets([*site.secrets.values, *filled]) if filled else site.secrets
+        known = [*site.secrets.values, *filled]
+        self.secrets = Secrets(known, [site.project]) if filled else site.secrets
 
     def environment(self) -> dict[str, str]:
         """What every process of the lane is told."""

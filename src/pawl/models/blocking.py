@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pawl.core.errors import UsageError
@@ -45,16 +45,16 @@ class BlockingModels:
     ) -> None:
         self._chain = chain
         self._route = route
-        self._models: dict[str, Models] = {}
+        self._models: dict[tuple[str, bool], Models] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
 
     def complete(self, role: str, system: str, text: str) -> Iterator[Attempt]:
         request = Request(system, [UserMessage(text)], max_output=_MAX_OUTPUT_TOKENS)
-        for name in self._chain(role):
-            yield self._attempt(name, role, request)
+        for name in (chain := self._chain(role)):
+            yield self._attempt(name, role, request, last=name == chain[-1])
 
-    def _attempt(self, name: str, role: str, request: Request) -> Attempt:
+    def _attempt(self, name: str, role: str, request: Request, *, last: bool) -> Attempt:
         started, spent = time.perf_counter(), Usage()
         error: str | None
 
@@ -63,7 +63,7 @@ class BlockingModels:
             spent += spent_by(event) or Usage()
 
         try:
-            answer = self._run(self._of(name).ask(role, request, hear, optional=True))
+            answer = self._run(self._of(name, last).ask(role, request, hear, optional=True))
         except (ModelError, UsageError) as failure:
             text, error = "", str(failure)
         else:
@@ -79,11 +79,14 @@ class BlockingModels:
             self._loop = None
             loop.call_soon_threadsafe(loop.stop)
 
-    def _of(self, name: str) -> Models:
+    def _of(self, name: str, last: bool) -> Models:
+        """Only a role's last model gets more room to think. Asking the next one is quicker."""
         with self._lock:
-            if name not in self._models:
-                self._models[name] = Models({MAIN: [self._route(name)]})
-            return self._models[name]
+            if (name, last) not in self._models:
+                route = self._route(name)
+                limit = route.max_output_tokens or (None if last else _MAX_OUTPUT_TOKENS)
+                self._models[name, last] = Models({MAIN: [replace(route, max_output_tokens=limit)]})
+            return self._models[name, last]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         with self._lock:

@@ -248,7 +248,8 @@ class Crews:
         if not board:
             own = os.path.relpath(absolute(file), git.repository.worktree) if file else None
             warnings += source.omissions.warnings(own)
-        return _Admitted(settings, options, source, Secrets(keys), access, warnings, bool(workers))
+        secrets = Secrets(keys, [self._project])
+        return _Admitted(settings, options, source, secrets, access, warnings, bool(workers))
 
     async def _sit(
         self, board: Board, admitted: _Admitted, folder: RunFolder, recorder: Recorder

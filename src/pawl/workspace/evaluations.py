@@ -122,7 +122,7 @@ class Evaluations:
             name = settings.chain(JUDGE)[0]
             judge = Judge(name, stack.enter_context(closing(pinned(settings, name))).complete)
         access = rights_for(settings, self._project, can_ask=False).access
-        return Verifiers(self._store, Secrets(keys), access, judge)
+        return Verifiers(self._store, Secrets(keys, [self._project]), access, judge)
 
     def sheet(self, run_id: str) -> Sheet:
         events = self.log.events(run_id)
