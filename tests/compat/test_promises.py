@@ -2,10 +2,8 @@
 
 import json
 import tarfile
-from contextlib import closing
 from pathlib import Path
 
-import apsw
 import pytest
 
 import pawl
@@ -47,10 +45,6 @@ def test_a_released_store_opens_whole_and_its_work_goes_on(archive, project, enc
         files.extractall(project.parent, filter="data")
     said = json.loads(Path("../answers.json").read_text())
     assert all(said.values())
-    # A run belongs to the folder that it worked in, which is elsewhere now.
-    with closing(apsw.Connection(".git/pawl/pawl.db")) as database:
-        moved = str(project), said["runs list"][0].pop("project")
-        database.execute("UPDATE runs SET project = ? WHERE project = ?", moved)
     assert_within(said, answers())
     with pawl.open() as workspace:
         assert (

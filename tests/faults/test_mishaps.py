@@ -54,6 +54,8 @@ def test_a_full_disk_is_named_at_the_start_and_in_the_midst_of_work(under, proje
     small = ["--size", "2000000", "--tmpfs", project]
     results = under("0", "36:run,undo,guard export", "120:run,crew run,eval run", walls=small)
     assert results["0"].keys() == COMMANDS.keys()
+    for name in ("runs show", "recall", "guard status"):
+        assert results["0"].pop(name)["code"] == 0, name
     refused(results["0"], "the disk is full", "Free some disk space")
     refused(results["36"], "Free some disk space")
     refused(results["120"], "Free some disk space")
@@ -112,3 +114,10 @@ def test_without_a_network_a_model_is_named_and_memory_goes_on(under, server, tm
         assert (result["code"], result["changed"]) == (1, []), (name, result)
         assert "Check the network, that the server" in result["out"] + result["err"], (name, result)
     assert not server.requests
+
+
+@needs_sandbox
+def test_reading_and_deleting_work_with_no_byte_free(project):
+    walls = ["bwrap", "--dev-bind", "/", "/", "--size", "12000000", "--tmpfs", project]
+    words = [*walls, "--chdir", project, sys.executable, "-m", "tests.faults.full_disk"]
+    subprocess.run(words, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)

@@ -1,17 +1,23 @@
 """A run's artifacts and long outputs, kept as blobs."""
 
 import builtins
+import json
 import os
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from pawl.core.errors import NotFound
+from pawl.core.disk import explained
+from pawl.core.errors import NotFound, StoreError
 from pawl.core.text import well_formed
 from pawl.db.database import Database
 
 if TYPE_CHECKING:
     from pawl.blobs.store import BlobStore
+
+#: In a run's folder: the values of PAWL_BLOBS under which the run has kept files.
+LOCATIONS_FILE = "blob-locations"
 
 
 class KeptFile(NamedTuple):
@@ -26,9 +32,14 @@ class RunFiles:
         self._tenant = tenant
         #: Set if the blobs are somewhere else than in the store's own folder.
         self.location = os.environ.get("PAWL_BLOBS", "").strip() or None
+        self._own = str(database.folder / "blobs")
+        self._stores: dict[str, BlobStore] = {}
 
     def keep(self, run_id: str, name: str, content: BinaryIO) -> None:
-        blob, before = self._blobs.put(content), self.list(run_id)
+        blobs = self._blobs(self.location or self._own)
+        blob, before = blobs.put(content), self.list(run_id)
+        if self.location:
+            self._note_location(run_id, blobs.location)
         self._database.execute(
             "INSERT INTO run_files VALUES (?1, ?2, ?3, ?4, ?5) "
             "ON CONFLICT (tenant, run_id, name) DO UPDATE SET digest = ?4, size = ?5",
@@ -37,7 +48,10 @@ class RunFiles:
             well_formed(name),
             *blob,
         )
-        self._delete_unused([one for one in before if one.name == name])
+        sql = "SELECT 1 FROM run_files WHERE tenant = ? AND digest = ? LIMIT 1"
+        for old in before:
+            if old.name == name and not self._database.execute(sql, self._tenant, old.digest):
+                self._delete(run_id, old.digest)
 
     def list(self, run_id: str) -> builtins.list[KeptFile]:
         sql = (
@@ -53,25 +67,47 @@ class RunFiles:
     def read(self, file: KeptFile, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         from pawl.blobs.store import Blob
 
-        return self._blobs.read(Blob(file.digest, file.size), start, end)
+        location = self._own if self._is_own(file.digest) else self.location or self._own
+        return self._blobs(location).read(Blob(file.digest, file.size), start, end)
 
     def erase(self, run_id: str) -> None:
-        files = self.list(run_id)
-        sql = "DELETE FROM run_files WHERE tenant = ? AND run_id = ?"
-        self._database.execute(sql, self._tenant, run_id)
-        self._delete_unused(files)
+        """Deletes the blobs that only this run has. Its rows stay, so it can be done again."""
+        sql = "SELECT 1 FROM run_files WHERE tenant = ? AND digest = ? AND run_id != ? LIMIT 1"
+        for file in self.list(run_id):
+            if not self._database.execute(sql, self._tenant, file.digest, run_id):
+                self._delete(run_id, file.digest)
 
-    def _delete_unused(self, files: Iterable[KeptFile]) -> None:
-        sql = "SELECT 1 FROM run_files WHERE tenant = ? AND digest = ? LIMIT 1"
-        for file in files:
-            if not self._database.execute(sql, self._tenant, file.digest):
-                self._blobs.delete(file.digest)
+    def _delete(self, run_id: str, digest: str) -> None:
+        """A backup has blobs of its own, and those at PAWL_BLOBS are then the original's."""
+        usual = self._own if self._is_own(digest) else self.location or self._own
+        for location in dict.fromkeys([*self._locations(run_id), usual]):
+            self._blobs(location).delete(digest)
 
-    @cached_property
-    def _blobs(self) -> "BlobStore":
+    def _is_own(self, digest: str) -> bool:
+        return self._blobs(self._own).has(digest)
+
+    def _locations(self, run_id: str) -> builtins.list[str]:
+        with suppress(FileNotFoundError):
+            return [*map(json.loads, self._locations_path(run_id).read_text().splitlines())]
+        return []
+
+    def _note_location(self, run_id: str, location: str) -> None:
+        path = self._locations_path(run_id)
+        if path.parent.is_dir() and location not in (known := self._locations(run_id)):
+            draft = path.with_suffix(".new")
+            try:
+                draft.write_text("\n".join(map(json.dumps, [*known, location])))
+                draft.replace(path)
+            except OSError as error:
+                raise StoreError(f"Cannot write to {path.parent}: {explained(error)}") from error
+
+    def _locations_path(self, run_id: str) -> Path:
+        return self._database.folder / "runs" / run_id / LOCATIONS_FILE
+
+    def _blobs(self, location: str) -> "BlobStore":
         from pawl.blobs.store import BlobStore
 
-        folder = self._database.folder
-        return BlobStore(
-            self.location or str(folder / "blobs"), self._tenant, folder / "blob-cache"
-        )
+        if location not in self._stores:
+            cache = self._database.folder / "blob-cache"
+            self._stores[location] = BlobStore(location, self._tenant, cache)
+        return self._stores[location]

@@ -56,6 +56,18 @@ class RunFolder:
         except FileNotFoundError:
             return False
 
+    def clear(self) -> None:
+        """Removes all but the lock."""
+        if not self.path.is_dir():
+            return
+        for path in self.path.iterdir():
+            if path.is_dir() and not path.is_symlink():
+                remove_tree(path)
+            elif path.name != "lock":
+                path.unlink()
+        if left := set(os.listdir(self.path)) - {"lock"}:
+            raise StoreError(f"Cannot remove {self.path / min(left)}. Remove it yourself.")
+
     def remove(self) -> None:
         remove_tree(self.path)
 

@@ -4,17 +4,22 @@ import builtins
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
 from pawl.agent.files import RunFiles
 from pawl.agent.folder import RunFolder
-from pawl.core.errors import NotFound, UsageError
-from pawl.core.events import Event, RunResumed, RunStarted
+from pawl.agent.origin import Origin, is_same_project
+from pawl.core.errors import NotFound, StoreError, UsageError
+from pawl.core.events import Event, MessageAdded, RunResumed, RunStarted
 from pawl.core.messages import Json
 from pawl.core.text import well_formed
-from pawl.db.database import Database
+from pawl.db.database import Database, DiskFull
+from pawl.db.input_history import InputHistory
 
 LAST = "last"
 
@@ -23,6 +28,11 @@ RUN, CREW, EVAL = "run", "crew", "eval"
 _LISTED_BY = {RUN: "pawl runs list", CREW: "pawl crew list", EVAL: "pawl eval list"}
 _PAGE = 200
 _COLUMNS = "id, project, instruction, started_at, status"
+#: A run's `active_at` orders the log, so it passes every other's even if the clock steps back.
+_NEXT_ACTIVE_AT = (
+    "SELECT CASE WHEN max(active_at) >= ?2 THEN max(active_at) + 0.001 ELSE ?2 END "
+    "FROM runs WHERE tenant = ?1"
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class RunLog:
         ]
         self._database = database
         self._tenant = tenant
+        self._path = project
         self._project = well_formed(str(project))
 
     def list(self, limit: int | None = None) -> builtins.list[RunRecord]:
@@ -64,7 +75,7 @@ class RunLog:
     def find(self, run_id: str) -> RunRecord:
         """Takes an id, the start of one, or `last` for the latest run in this project."""
         if run_id == LAST:
-            found = [*self._select("project = ? AND parent IS NULL", self._project, limit=1)]
+            found = [*islice(filter(self.is_in_project, self._latest_first()), 1)]
         else:
             start = well_formed(run_id)
             found = [*self._select("?3 != '' AND instr(id, ?3) = 1", start, limit=2)]
@@ -75,6 +86,31 @@ class RunLog:
             raise UsageError(f"More than one {kind} begins with {run_id!r}. Give more of the id.")
         lacking = "has been made in this project" if run_id == LAST else repr(run_id)
         raise NotFound(f"No {kind} {lacking}. `{_LISTED_BY[kind]}` shows the {kind}s in the store.")
+
+    def is_in_project(self, record: RunRecord) -> bool:
+        """Whether a stored run worked in this project's folder, wherever that was at the time.
+
+        A copy of the folder is another project, for as long as the original stays in its place.
+        """
+        store = self._database.folder
+        now, then = Origin.of(self._path, store), Origin.load(store / "runs" / record.run_id)
+        old_path = self._path if record.project == self._project else Path(record.project)
+        if not then:
+            # With nothing recorded, a default store belongs to the folder of its first run.
+            owned = now.position == "." and record.project == self._first_project
+            then = Origin(None, "." if owned else None)
+        return is_same_project(then, old_path, now, self._path)
+
+    def find_in_project(self, run_id: str, verb: str) -> RunRecord:
+        """`find`, refusing another project's run. `verb` is what the user wants to do with it."""
+        if self.is_in_project(record := self.find(run_id)):
+            return record
+        if record.project != self._project and os.path.isdir(record.project):
+            raise UsageError(f"That {self._kind} worked in {record.project}. {verb} it there.")
+        raise UsageError(
+            f"That {self._kind} worked in another folder, which was at {record.project}. "
+            f"{verb} it where that is now. If this is that folder, move it back there first."
+        )
 
     def events(self, run_id: str, after: int = 0) -> Iterator[Event]:
         return self._events(self.find(run_id).run_id, after)
@@ -100,7 +136,13 @@ class RunLog:
         """Erases a run that is not alive, and returns its whole id."""
         run_id = self.find(run_id).run_id
         with self.folder(run_id):
-            self._erase(run_id)
+            try:
+                self._erase(run_id)
+            except (StoreError, OSError) as error:
+                raise StoreError(
+                    f"The {self._kind} {run_id} is still listed, and may have lost some of its "
+                    f"files and events. {error}"
+                ) from error
         self._database.erase_deleted()
         return run_id
 
@@ -147,11 +189,15 @@ class RunLog:
         if data["type"] not in self._turning_points:
             execute(insert, *row)
             return
+        begins = self._parent is None and data["type"].endswith((".started", ".resumed"))
+        if begins:
+            Origin.of(self._path, self._database.folder).save(self.folder(data["run_id"]).path)
         with self._database.transaction(data["run_id"]):
             execute(insert, *row)
             execute(
-                "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7, ?8) "
-                "ON CONFLICT (tenant, id) DO UPDATE SET active_at = ?5, status = ?6",
+                "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?9, ?6, ?7, ?8) "
+                "ON CONFLICT (tenant, id) DO UPDATE SET active_at = ?9, status = ?6"
+                + (", project = ?3" if begins else ""),
                 *key,
                 self._project,
                 data.get("instruction", ""),
@@ -159,18 +205,54 @@ class RunLog:
                 "queued" if data.get("for_worker") else data.get("status"),
                 self._kind,
                 self._parent,
+                execute(_NEXT_ACTIVE_AT, self._tenant, data["time"])[0][0],
             )
 
     def _erase(self, run_id: str) -> None:
-        execute, key = self._database.execute, (self._tenant, run_id)
-        for (child,) in execute("SELECT id FROM runs WHERE tenant = ? AND parent = ?", *key):
+        """The files go first: that makes room, and a run that is still listed can be deleted."""
+        database, key = self._database, (self._tenant, run_id)
+        children = "SELECT id FROM runs WHERE tenant = ? AND parent = ?"
+        for (child,) in database.execute(children, *key):
             self._erase(child)
+        InputHistory(database.folder, self._tenant).erase_run(run_id, self._messages(run_id))
         self.files.erase(run_id)
+        self.folder(run_id).clear()
+        try:
+            self._delete_rows(run_id)
+        except DiskFull:
+            one = "DELETE FROM run_events WHERE tenant = ? AND run_id = ? AND seq = ?"
+            for seq in range(self.length(run_id), 1, -1):
+                database.deleting(partial(database.execute, one, *key, seq))
+            database.deleting(partial(self._delete_rows, run_id))
+        self.folder(run_id).remove()
+
+    def _delete_rows(self, run_id: str) -> None:
+        execute, key = self._database.execute, (self._tenant, run_id)
         with self._database.transaction(run_id):
-            for table in ("run_events", "cancellations", "parcels", "lane_posts"):
+            for table in ("run_events", "run_files", "cancellations", "parcels", "lane_posts"):
                 execute(f"DELETE FROM {table} WHERE tenant = ? AND run_id = ?", *key)
             execute("DELETE FROM runs WHERE tenant = ? AND id = ?", *key)
-        self.folder(run_id).remove()
+
+    def _messages(self, run_id: str) -> Iterator[str]:
+        """What the user may have typed in a run."""
+        sql = "SELECT data FROM run_events WHERE tenant = ? AND run_id = ? AND type IN (?, ?)"
+        kinds = RunStarted.type, MessageAdded.type
+        for (data,) in self._database.execute(sql, self._tenant, run_id, *kinds):
+            with suppress(StoreError):  # A damaged run can be deleted too.
+                event = self._database.parsed(data)
+                yield event.get("instruction") or event.get("text", "")
+
+    @cached_property
+    def _first_project(self) -> str | None:
+        """Where the earliest run worked, of those that have no recorded origin."""
+        sql = "SELECT id, project FROM runs WHERE tenant = ? AND parent IS NULL ORDER BY started_at"
+        runs, rows = self._database.folder / "runs", self._database.read(sql, self._tenant)
+        return next((project for run_id, project in rows if not Origin.load(runs / run_id)), None)
+
+    def _latest_first(self) -> Iterator[RunRecord]:
+        """The first page is enough, unless other projects share the store."""
+        yield from self._select("parent IS NULL", limit=_PAGE)
+        yield from islice(self._select("parent IS NULL", limit=None), _PAGE, None)
 
     def _events(self, run_id: str, seq: int) -> Iterator[Event]:
         while rows := self._database.execute(

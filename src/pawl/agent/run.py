@@ -27,7 +27,7 @@ from pawl.core.context import Permission, RunContext
 from pawl.core.errors import StoreError, UsageError
 from pawl.core.messages import Json, Reply
 from pawl.core.status import Status, Stop
-from pawl.core.text import one_line
+from pawl.core.text import one_line, well_formed
 from pawl.core.threads import in_thread
 from pawl.models.roles import MAIN, Models
 from pawl.tools.approval import decline
@@ -41,6 +41,7 @@ _UNKNOWN = (
     "Look at what it did before you repeat it. Background jobs have ended."
 )
 _NOT_RUN = "The run was interrupted before this call, so it did not run."
+_MOVED = "The workspace has moved, and is now {}. Do not use its old path."
 _WHOLE = (MAIN, "complete")
 _DONE = Stop("task_complete", "", Status.COMPLETED)
 _COMPACTED = Stop("compacted", "", Status.COMPLETED)
@@ -147,10 +148,15 @@ class Run:
     async def resume(self, settings: Json, *, new_check: bool) -> None:
         journal, strategy = self._journal, self._loop.strategy
         last: events.Event | None = None
+        project, known = str(self._bench.territory.project), ""
 
         def follow(event: events.Event) -> None:
-            nonlocal last
+            nonlocal last, known
             last = event
+            if isinstance(event, events.RunStarted):
+                known = _MOVED.format(event.project)
+            elif isinstance(event, events.MessageAdded) and event.kind == "moved":
+                known = event.text
             if isinstance(event, events.ModelFinished) and (event.role, event.finish) == _WHOLE:
                 strategy.read(event.reply)
 
@@ -162,6 +168,8 @@ class Run:
         await in_thread(partial(self._restore_baseline, last))
         journal.emit(events.RunResumed(**self._setup(settings)))
         self._close_calls()
+        if known != (moved := well_formed(_MOVED.format(project))):
+            journal.say("moved", moved)
         if undone:
             names = one_line(", ".join(undone), 2000)
             journal.say("undone", f"The user has taken back your changes to: {names}")

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ from pawl.core.disk import explained
 from pawl.core.errors import StoreError
 
 _BEAT_SECONDS = 0.2
+#: How far a file server's clock may be ahead of ours.
+_CLOCK_SLACK_SECONDS = 2
 _UNKNOWN = "unknown"
 
 
@@ -92,7 +95,7 @@ class Snapshots:
         for name in sorted({*changed, *self._found}):
             before = self._found[name] if name in self._found else self._first(name, baseline)
             if before != (after := self.version(name)):
-                late = until is not None and self._changed_at(name) > until
+                late = until is not None and self._is_later(name, until)
                 step[name] = Revision(before, Version(0, _UNKNOWN) if late else after)
         step |= self._renamed(step, baseline)
         self.steps += [Step(self._turn, step)] if step else []
@@ -145,8 +148,12 @@ class Snapshots:
         return self.folder / version.digest
 
     def keep_copy(self, name: str, version: Version) -> None:
-        shutil.copyfile(self.project / name, draft := self.folder / "draft")
-        draft.replace(self.copy_of(version))
+        draft = self.folder / "draft"
+        try:
+            shutil.copyfile(self.project / name, draft)
+            draft.replace(self.copy_of(version))
+        finally:
+            draft.unlink(missing_ok=True)
 
     def save(self) -> None:
         saved = {
@@ -199,9 +206,13 @@ class Snapshots:
             self._write(self.copy_of(version), content)
         return version
 
-    def _changed_at(self, name: str) -> float:
-        """Nothing is lost by bringing a deleted file back, whoever deleted it."""
-        return (self.project / name).lstat().st_ctime if self.version(name) else 0
+    def _is_later(self, name: str, until: float) -> bool:
+        """Whether a file may have changed after `until`."""
+        if not self.version(name):
+            return False  # Nothing is lost by bringing a deleted file back, whoever deleted it.
+        changed, now = (self.project / name).lstat().st_ctime, time.time()
+        # Once the clock has stepped back, any time that it has reached again may be a later one.
+        return changed > until or changed <= now < until - _CLOCK_SLACK_SECONDS
 
     def _write(self, path: Path, content: bytes) -> None:
         draft = self.folder / "draft"
@@ -210,6 +221,8 @@ class Snapshots:
             draft.write_bytes(content)
             draft.replace(path)
         except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
             raise StoreError(f"Cannot write to {self.folder}: {explained(error)}") from error
 
 

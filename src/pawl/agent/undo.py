@@ -1,15 +1,18 @@
 """Taking a run's file changes back, and never a later edit with them."""
 
+import hashlib
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pawl.agent.snapshots import Snapshots, Step, Version
+from pawl.core.disk import explained
+from pawl.core.errors import StoreError
 
 EDITED = "was changed after the run"
 NOT_KEPT = "was too large to keep"
@@ -45,14 +48,17 @@ def undo(snapshots: Snapshots, *, last_only: bool, partial: bool) -> Undone:
     targets = {name: target for name, target in targets.items() if name not in refused}
     removed = sorted(name for name, target in targets.items() if not target)
     restored = {name: target for name, target in sorted(targets.items()) if target}
-    for target in restored.values():
-        if not snapshots.copy_of(target).exists():
-            snapshots.keep_copy(holders[target.digest], target)
-    saved = _save(snapshots, sorted(leaving.intersection(targets)))
-    for name in removed:
-        _remove(snapshots.project, name)
-    for name, target in restored.items():
-        _restore(snapshots.project / name, snapshots.copy_of(target), target.mode)
+    with ExitStack() as cleanup:
+        # All that needs room is written before the first file changes.
+        try:
+            for target in restored.values():
+                if not snapshots.copy_of(target).exists():
+                    snapshots.keep_copy(holders[target.digest], target)
+            drafts = {name: _draft(snapshots, name, one, cleanup) for name, one in restored.items()}
+            saved = _save(snapshots, sorted(leaving.intersection(targets)))
+        except OSError as error:
+            raise StoreError(f"Nothing was taken back: {explained(error)}") from error
+        _apply(snapshots.project, removed, drafts, saved)
     snapshots.untold = sorted({*snapshots.untold, *targets})
     # A turn of which nothing can be taken back must not bar the way to the one before.
     left = () if last_only and not targets else refused
@@ -61,7 +67,10 @@ def undo(snapshots: Snapshots, *, last_only: bool, partial: bool) -> Undone:
         for turn, revisions in steps
         if (rest := {name: one for name, one in revisions.items() if name in left})
     ]
-    snapshots.save()
+    try:
+        snapshots.save()
+    except StoreError as error:
+        raise StoreError(f"The files are taken back, but that is not recorded. {error}") from error
     return Undone(list(restored), removed, refused, saved)
 
 
@@ -102,10 +111,56 @@ def _save(snapshots: Snapshots, names: Sequence[str]) -> str | None:
     if not names:
         return None
     folder = tempfile.mkdtemp(prefix="undone-", dir=snapshots.folder)
-    for name in names:
-        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(snapshots.project / name, Path(folder, name), follow_symlinks=False)
+    try:
+        for name in names:
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(snapshots.project / name, Path(folder, name), follow_symlinks=False)
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
     return folder
+
+
+def _draft(snapshots: Snapshots, name: str, target: Version, cleanup: ExitStack) -> Path:
+    """The file as it will be, in the nearest folder above its place that exists."""
+    own_name = f".pawl-undo-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}.tmp"
+    for parent in reversed(Path(name).parents):
+        folder = snapshots.project / parent
+        if folder.is_symlink() or not folder.is_dir():
+            break
+        draft = folder / own_name
+        if os.path.lexists(draft):  # From an undo that was killed.
+            draft.unlink()
+    cleanup.callback(_discard, draft)
+    copy = snapshots.copy_of(target)
+    if stat.S_ISLNK(target.mode):
+        os.symlink(copy.read_bytes(), draft)
+    else:
+        draft.touch(0o600, exist_ok=False)
+        shutil.copyfile(copy, draft)
+        draft.chmod(stat.S_IMODE(target.mode))
+    return draft
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+
+
+def _apply(project: Path, removed: list[str], drafts: dict[str, Path], saved: str | None) -> None:
+    names = [*removed, *drafts]
+    for done, name in enumerate(names):
+        try:
+            if name in drafts:
+                _restore(project / name, drafts[name])
+            else:
+                _remove(project, name)
+        except OSError as error:
+            kept = f" What was there is kept in {saved}" if saved and done else ""
+            raise StoreError(
+                f"{done} of {len(names)} files were taken back. Cannot change {name}: "
+                f"{explained(error)} Another undo takes back the rest.{kept}"
+            ) from error
 
 
 def _remove(project: Path, name: str) -> None:
@@ -115,16 +170,8 @@ def _remove(project: Path, name: str) -> None:
             (project / parent).rmdir()
 
 
-def _restore(path: Path, copy: Path, mode: int) -> None:
+def _restore(path: Path, draft: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)  # Only empty folders are left in it.
-    draft = path.with_name(".pawl-undo.tmp")
-    draft.unlink(missing_ok=True)
-    if stat.S_ISLNK(mode):
-        os.symlink(copy.read_bytes(), draft)
-    else:
-        draft.touch(0o600, exist_ok=False)
-        shutil.copyfile(copy, draft)
-        draft.chmod(stat.S_IMODE(mode))
     draft.replace(path)

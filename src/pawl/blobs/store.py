@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -33,13 +33,18 @@ class BlobStore:
         # A hash is a safe name whatever the tenant is called, even where case is ignored.
         scope = hashlib.sha256(tenant.encode(errors="surrogatepass")).hexdigest()[:32]
         self._place = place_at(location, scope)
+        #: The same location, whatever the current folder is.
+        self.location = self._place.name
         self._cache = BlockCache(cache, scope, cache_bytes) if self._place.remote else None
 
     def put(self, source: BinaryIO) -> Blob:
         """Stores the rest of `source`. It always writes, so it also mends a damaged copy."""
+        return self.put_chunks(iter(lambda: _take(source), b""))
+
+    def put_chunks(self, chunks: Iterable[bytes]) -> Blob:
         hashed = hashlib.sha256()
         with self._explained(), self._place.draft() as draft:
-            while chunk := _take(source):
+            for chunk in chunks:
                 hashed.update(chunk)
                 draft.write(chunk)
             draft.flush()
@@ -63,6 +68,12 @@ class BlobStore:
                 self._place.files.rm_file(f"{self._place.root}/{digest}")
         finally:
             self._forget(digest)
+
+    def has(self, digest: str) -> bool:
+        _check(digest)
+        with self._explained(), self._absence_allowed():
+            return bool(self._place.files.info(f"{self._place.root}/{digest}"))
+        return False
 
     def digests(self) -> Iterator[str]:
         paths: list[str] = []

@@ -1,7 +1,7 @@
 """`pawl serve`, `pawl ui`, `pawl worker` and `pawl store`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -76,26 +76,20 @@ def copy(
 ) -> None:
     """Copy every tenant's data as of one moment, and verify it. Writers may go on."""
     from pawl.core.project import find_store
-    from pawl.db.copying import copy_store
-    from pawl.db.stores import open_database
+    from pawl.workspace.backups import copy_whole
 
     if not (source.strip() and target.strip()):
         raise UsageError("Name both stores.")
-    old, new = (open_database(find_store(Path(), one)) for one in (source, target))
-    with closing(old), closing(new):
-        if not old.exists():
-            raise UsageError(f"There is no store at {old.name}.")
-        counts = copy_store(
-            old, new, lambda table, rows: complain(f"{table}: {rows:,}", "dim") if rows else None
-        )
+    old, new, counts = copy_whole(
+        find_store(Path(), source),
+        find_store(Path(), target),
+        lambda table, rows: complain(f"{table}: {rows:,}", "dim") if rows else None,
+    )
     if as_json:
-        json_line({"from": old.name, "to": new.name, "verified": True, "counts": counts})
+        json_line({"from": old, "to": new, "verified": True, "counts": counts})
     else:
         files = counts.pop("files")
-        line(
-            f"Copied and verified {sum(counts.values()):,} rows, with {files:,} files, "
-            f"to {new.name}"
-        )
+        line(f"Copied and verified {sum(counts.values()):,} rows, with {files:,} files, to {new}")
 
 
 @store.command()

@@ -13,7 +13,8 @@ _NEARLY_FULL_BYTES = 1_000_000
 
 
 def explained(error: OSError) -> str:
-    return with_fix(f"{error.strerror or error}.")
+    meaning = ", so the disk is full" if error.errno == errno.ENOSPC else ""
+    return with_fix(f"{error.strerror or error}{meaning}.")
 
 
 def with_fix(complaint: str) -> str:
@@ -31,9 +32,13 @@ def hindrance(path: Path) -> str | None:
     nearest = next(one for one in (path, *path.parents) if os.path.exists(one))
     if not os.access(nearest, os.W_OK):
         return f"{nearest} is read-only. {_MAKE_WRITABLE}"
+    return f"the disk is full. {FREE_SPACE}" if is_full(nearest) else None
+
+
+def is_full(path: Path, needed: int = _NEARLY_FULL_BYTES) -> bool:
+    """Whether the disk that holds `path` lacks `needed` bytes, or can hold no further file."""
     with suppress(OSError):
-        disk = os.statvfs(nearest)
-        no_room = disk.f_blocks and disk.f_bavail * disk.f_frsize < _NEARLY_FULL_BYTES
-        if no_room or (disk.f_files and not disk.f_favail):
-            return f"the disk is full. {FREE_SPACE}"
-    return None
+        disk = os.statvfs(path)
+        no_room = disk.f_blocks and disk.f_bavail * disk.f_frsize < needed
+        return bool(no_room or (disk.f_files and not disk.f_favail))
+    return False

@@ -7,7 +7,7 @@ from pathlib import Path
 from pawl.core.errors import UsageError
 
 CONFIG_NAME = "pawl.toml"
-_LOCAL_STORE = ".pawl"
+LOCAL_STORE = ".pawl"
 _GIT_STORE = "pawl"
 
 
@@ -35,7 +35,7 @@ def find_project(given: str | os.PathLike[str] | None = None) -> Path:
     marked = (
         folder
         for folder in candidates
-        if any(os.path.exists(folder / mark) for mark in (".git", _LOCAL_STORE))
+        if any(os.path.exists(folder / mark) for mark in (".git", LOCAL_STORE))
     )
     return next(marked, here)
 
@@ -70,7 +70,14 @@ def find_store(project: Path, given: str | os.PathLike[str] | None = None) -> Pa
             raise UsageError(f"The store {store} is not a folder. Check --store and PAWL_STORE.")
         return store
     repository = find_repository(project)
-    return repository.common_dir / _GIT_STORE if repository else project / _LOCAL_STORE
+    return repository.common_dir / _GIT_STORE if repository else project / LOCAL_STORE
+
+
+def store_owner(store: Path) -> Path | None:
+    """The folder that has this store as its default one, and takes it along when it moves."""
+    if store.name == LOCAL_STORE:
+        return store.parent
+    return store.parent.parent if store.parts[-2:] == (".git", _GIT_STORE) else None
 
 
 def user_config_folder() -> Path:

@@ -1,11 +1,8 @@
-"""Copying a whole store, from either kind of database to either, and verifying the copy."""
+"""Copying a store's rows, from either kind of database to either, and verifying the copy."""
 
 import hashlib
-import os
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 from pawl.core.errors import StoreError, UsageError
 from pawl.db.database import Database, Row
@@ -16,10 +13,6 @@ _PASSING = ("cancellations", "workers", "lane_posts", "parcels")
 TABLES = [
     name for name in re.findall(r"CREATE TABLE (\w+)", "".join(MIGRATIONS)) if name not in _PASSING
 ]
-
-_FOLDERS = ("runs", "blobs")
-#: What a live run is using. A copy of it could be torn, and a resume does without.
-_IN_USE = re.compile(r"lock|scratch|dbos\.db.*")
 
 
 class _Tally:
@@ -35,40 +28,32 @@ class _Tally:
             yield row
 
 
+def is_empty(database: Database) -> bool:
+    return not any(database.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES)
+
+
+def require_empty(target: Database) -> None:
+    if not is_empty(target):
+        raise UsageError(f"{target.name} is not empty. Name a new folder, or a new ?schema=.")
+
+
 def copy_store(
-    source: Database, target: Database, tell: Callable[[str, int], None]
+    source: Database,
+    target: Database,
+    tell: Callable[[str, int], None],
+    before_commit: Callable[[], None] = lambda: None,
 ) -> dict[str, int]:
     """Every tenant's rows as of one moment, and all or none of them. Gives the counts."""
-    if source.name == target.name:
-        raise UsageError("That is the same store twice.")
     counts = {}
-    with source.snapshot(), target.transaction():
-        if any(target.execute(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES):
-            raise UsageError(f"{target.name} is not empty. Name a new folder, or a new ?schema=.")
-        for table in TABLES:
-            sent, arrived = _Tally(), _Tally()
-            target.load(table, sent.of(source.rows(table)))
-            counts[table] = sum(1 for _ in arrived.of(target.rows(table)))
-            if sent.total != arrived.total:
-                raise StoreError(f"The copy of {table} differs from it, so nothing was copied.")
-            tell(table, counts[table])
-        # Files come after the rows' moment, so that each one that a row names is there.
-        counts["files"] = sum(
-            _copy_files(source.folder / name, target.folder / name) for name in _FOLDERS
-        )
+    with target.transaction():
+        require_empty(target)
+        with source.snapshot():
+            for table in TABLES:
+                sent, arrived = _Tally(), _Tally()
+                target.load(table, sent.of(source.rows(table)))
+                counts[table] = sum(1 for _ in arrived.of(target.rows(table)))
+                if sent.total != arrived.total:
+                    raise StoreError(f"The copy of {table} differs from it, so nothing was copied.")
+                tell(table, counts[table])
+        before_commit()
     return counts
-
-
-def _copy_files(source: Path, target: Path) -> int:
-    copied = 0
-    for folder, subfolders, names in os.walk(source):
-        subfolders[:] = [name for name in subfolders if not _IN_USE.fullmatch(name)]
-        there = target / os.path.relpath(folder, source)
-        there.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name in (name for name in names if not _IN_USE.fullmatch(name)):
-            try:
-                shutil.copy2(Path(folder, name), there / name, follow_symlinks=False)
-                copied += 1
-            except FileNotFoundError:
-                continue  # Its run has been deleted since.
-    return copied

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,10 @@ from pawl.db.migrations import MIGRATIONS
 
 Value = str | int | float | bytes | None
 Row = tuple[Any, ...]
+
+
+class DiskFull(StoreError):
+    """A write to the database that failed for lack of space."""
 
 
 class Database(ABC):
@@ -61,6 +65,13 @@ class Database(ABC):
     @abstractmethod
     def load(self, table: str, rows: Iterable[Row]) -> None:
         """Inserts many rows. It needs a transaction."""
+
+    def deleting(self, delete: Callable[[], object]) -> None:
+        """Calls `delete`, again if need be, with room made for it on a full disk.
+
+        `delete` is one statement or transaction. Call `erase_deleted` after the last.
+        """
+        delete()
 
     @abstractmethod
     def erase_deleted(self) -> None:

@@ -11,6 +11,7 @@ from pawl.core.errors import NotFound, UsageError
 from pawl.core.messages import Json
 from pawl.core.text import well_formed
 from pawl.db.database import Database, Row, Value
+from pawl.db.input_history import InputHistory
 from pawl.memory.records import TURN, Change, Entry, Record, Transition
 
 _PAGE = 2000
@@ -79,6 +80,12 @@ class MemoryStore:
         self._execute("DELETE FROM memory_vectors WHERE tenant = ? AND encoder != ?", but)
 
     def erase(self, seq: int) -> None:
+        for (text,) in self._select("SELECT text FROM memories WHERE tenant = ? AND seq = ?", seq):
+            InputHistory(self._database.folder, self._tenant).erase_quoting(text)
+        self._database.deleting(lambda: self._delete(seq))
+        self._database.erase_deleted()
+
+    def _delete(self, seq: int) -> None:
         with self.transaction():
             self._execute(
                 "INSERT INTO memory_tombstones SELECT tenant, digest FROM memories "
@@ -93,7 +100,6 @@ class MemoryStore:
             for table in _BY_MEMORY:
                 self._execute(f"DELETE FROM {table} WHERE tenant = ? AND seq = ?", seq)
             self.change(seq, "forgotten", "user")
-        self._database.erase_deleted()
 
     def note_recall(self, used: Iterable[int], trace: Json | None) -> None:
         with self.transaction():

@@ -67,9 +67,7 @@ class Conversation:
         territory = survey(workspace.project, workspace.store, workspace.store / "runs" / "none")
         self.boundary = Boundary(territory, Secrets())
         if resume is not None:
-            record = workspace.runs.find(resume)
-            if record.project != str(workspace.project):
-                raise UsageError(f"That run worked in {record.project}. Resume it there.")
+            record = workspace.runs.find_in_project(resume, "Resume")
             for event in workspace.runs.events(record.run_id):
                 self._hear(event)
         self._adopt(self._options)

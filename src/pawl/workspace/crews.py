@@ -117,9 +117,7 @@ class Crews:
         redo: Sequence[str] = (),
     ) -> CrewFinished:
         """`options` and `settings` overrule those that the crew had."""
-        record = self.log.find(run_id)
-        if record.project != str(self._project):
-            raise UsageError(f"That crew worked in {record.project}. Resume it there.")
+        record = self.log.find_in_project(run_id, "Resume")
         with self.log.folder(record.run_id) as folder:
             board = self.board(record.run_id)
             last = self.log.latest(record.run_id, CrewStarted, CrewResumed)

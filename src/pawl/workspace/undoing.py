@@ -13,9 +13,7 @@ from pawl.workspace.workspace import Workspace
 def undo_run(workspace: Workspace, run_id: str, *, last_only: bool, partial: bool) -> Undone:
     """With `last_only`, just the latest sitting that changed anything."""
     runs, project = workspace.runs, workspace.project
-    record = runs.find(run_id)
-    if record.project != str(project):
-        raise UsageError(f"That run worked in {record.project}. Undo it there.")
+    record = runs.find_in_project(run_id, "Undo")
     with runs.folder(record.run_id) as folder:
         snapshots = Snapshots(folder.path, project)
         if not snapshots.exists:

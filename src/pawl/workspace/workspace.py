@@ -23,7 +23,7 @@ from pawl.core.context import checked_name
 from pawl.core.errors import UsageError
 from pawl.core.events import Emit, Event, RunFinished, RunResumed, RunStarted
 from pawl.core.messages import Json
-from pawl.core.project import find_project, find_store
+from pawl.core.project import find_project
 from pawl.db.stores import open_database
 from pawl.guard.guard import Guard
 from pawl.guard.store import GuardStore, agents_with_trace, guarded_agents, is_guarded
@@ -31,6 +31,7 @@ from pawl.guard.trace import Trace
 from pawl.tools.approval import ask_at_terminal, decline, has_terminal
 from pawl.tools.definition import Tool, tool
 from pawl.tools.middleware import Approver, Middleware
+from pawl.workspace.local_store import locate_store, shield_from_git
 from pawl.workspace.memories import Memories
 from pawl.workspace.sittings import Agents, Sitting
 
@@ -58,12 +59,13 @@ class Workspace:
         configured: bool = True,
     ) -> None:
         self.project = find_project(project)
-        location = find_store(self.project, store)
+        location = locate_store(self.project, store)
         self.database = open_database(location)
         # A guard that waits for its store holds up its caller's work, so it gives up sooner.
         self._guard_database = open_database(location, patience=5)
         #: The store's folder on this machine.
         self.store = self.database.folder
+        shield_from_git(self.store)
         self._configured = configured
         self._tracing = cache(_open_tracing)
         self._bind((os.environ.get("PAWL_TENANT") or "default") if tenant is None else tenant)
@@ -154,6 +156,7 @@ class Workspace:
         self._guard_database.close()
         self.memories.close()
         self.database.close()
+        shield_from_git(self.store)  # The agent may have run `git init`.
         if self._tracing.cache_info().currsize and (tracing := self._tracing()):
             tracing.close()
             self._tracing.cache_clear()
@@ -215,9 +218,7 @@ class Workspace:
             if not instruction:
                 raise UsageError('There is no instruction. Give one: pawl run "Fix the test".')
             return await self._sit(instruction, settings, extras, listener)
-        record = self.runs.find(resume)
-        if record.project != str(self.project):
-            raise UsageError(f"That run worked in {record.project}. Resume it there.")
+        record = self.runs.find_in_project(resume, "Resume")
         with self.runs.folder(record.run_id) as folder:
             ended = self.runs.latest(record.run_id, RunResumed, RunFinished)
             if instruction or not isinstance(ended, RunFinished) or ended.status != "completed":

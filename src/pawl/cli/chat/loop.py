@@ -16,10 +16,11 @@ from pawl.cli.chat.asking import Asker
 from pawl.cli.chat.display import Display, show_opening, show_status
 from pawl.cli.chat.prompting import Keyboard, Lines
 from pawl.cli.output import complain, line, silence
-from pawl.core.errors import PawlError
+from pawl.core.errors import PawlError, UsageError
 from pawl.core.events import Emit, RunFinished
 from pawl.core.messages import Json
 from pawl.core.status import Status
+from pawl.core.text import well_formed
 from pawl.tools.approval import has_terminal
 from pawl.workspace import Workspace
 from pawl.workspace.conversation import Conversation
@@ -73,6 +74,8 @@ class Chat:
 
     async def _take(self, text: str) -> bool:
         """False if the user leaves."""
+        if text != well_formed(text):
+            raise UsageError("That message is not UTF-8, so it was not taken. Convert it first.")
         match commands.parse(text):
             case None if text or self._conversation.unfinished:
                 ended = await self._see_through(partial(self._conversation.say, text))

@@ -1,21 +1,18 @@
 """Reading the user's messages: from the keyboard, with history and completion, or from a pipe."""
 
 import asyncio
-import hashlib
-import os
 import re
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
-from prompt_toolkit.history import FileHistory
+from prompt_toolkit.history import History
 from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
@@ -23,6 +20,7 @@ from pawl.cli.chat.commands import HELP
 from pawl.cli.output import line, write
 from pawl.core.secrets import Secrets
 from pawl.core.text import printable, well_formed
+from pawl.db.input_history import InputHistory
 from pawl.tools.approval import forget_typing, read_answer
 from pawl.workspace.conversation import Conversation
 
@@ -51,21 +49,19 @@ class Lines:
         # As a daemon, it cannot hold up the exit while it waits.
         threading.Thread(target=wait, daemon=True).start()
         data = await arrived.get()
-        return data.decode("utf-8-sig", "replace") if data else None
+        return data.decode("utf-8-sig", "surrogateescape") if data else None
 
 
 class Keyboard:
     def __init__(self, conversation: Conversation) -> None:
-        workspace = conversation.workspace
-        workspace.database.open()
-        tenant = hashlib.sha256(workspace.tenant.encode()).hexdigest()[:16]
+        conversation.workspace.database.open()
         self._aside = ""
         self._files = cache(conversation.files)
         self._session: PromptSession[str] = PromptSession(
             ">>> ",
             multiline=True,
             prompt_continuation="... ",
-            history=_History(workspace.store / f"typed-{tenant}"),
+            history=_History(conversation),
             completer=ThreadedCompleter(_Completer(self._files)),
             key_bindings=_bindings(),
             reserve_space_for_menu=5,
@@ -104,11 +100,18 @@ class Keyboard:
                     line("Ctrl-D or /exit leaves.", "dim")
 
 
-class _History(FileHistory):
+class _History(History):
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__()
+        self._conversation = conversation
+        self._file = InputHistory(conversation.workspace.store, conversation.workspace.tenant)
+
+    def load_history_strings(self) -> Iterable[str]:
+        return reversed(self._file.read())
+
     def store_string(self, string: str) -> None:
         with suppress(OSError):  # The message matters more.
-            Path(os.fsdecode(self.filename)).touch(0o600)
-            super().store_string(Secrets().mask(well_formed(string)))
+            self._file.add(Secrets().mask(well_formed(string)), self._conversation.run_id)
 
 
 class _Completer(Completer):

@@ -1,0 +1,92 @@
+"""Which folder a run worked in, recorded so that it is known again after a move."""
+
+import json
+import os
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pawl.core.disk import explained
+from pawl.core.errors import StoreError
+from pawl.core.project import store_owner
+
+_FILE_NAME = "origin.json"
+#: From statx(2).
+_AT_FDCWD, _STATX_BTIME, _STATX_BYTES, _BTIME_OFFSET = -100, 0x800, 256, 80
+
+
+class Origin(NamedTuple):
+    """What stays the same about a project's folder when its path changes."""
+
+    #: The inode and its time of birth. A rename keeps both, and a copy has its own.
+    identity: str | None
+    #: Its path from the folder that carries the store along, if it lies in that.
+    position: str | None
+
+    @classmethod
+    def of(cls, project: Path, store: Path) -> "Origin":
+        owner = store_owner(store)
+        inside = owner and project.is_relative_to(owner)
+        return cls(_identity(project), os.path.relpath(project, owner) if inside else None)
+
+    @classmethod
+    def load(cls, run_folder: Path) -> "Origin | None":
+        """None for a run from another machine, or from a release that recorded none."""
+        with suppress(OSError, ValueError, TypeError):
+            return cls(*json.loads((run_folder / _FILE_NAME).read_bytes()))
+        return None
+
+    def save(self, run_folder: Path) -> None:
+        if not run_folder.is_dir() or self == self.load(run_folder):
+            return
+        draft = run_folder / f"{_FILE_NAME}.new"
+        try:
+            draft.write_text(json.dumps(self))
+            draft.replace(run_folder / _FILE_NAME)
+        except OSError as error:
+            raise StoreError(f"Cannot write to {run_folder}: {explained(error)}") from error
+
+
+def is_same_project(then: Origin, old_path: Path, now: Origin, path: Path) -> bool:
+    """Whether the folder at `path` is the one that was at `old_path`, or has taken over from it."""
+    if then.identity and then.identity == now.identity:
+        return True
+    if old_path == path:
+        # A new clone in the old place takes over, unless the old one has only stepped aside.
+        return then.position == now.position == "." or not _is_in(path.parent, then.identity)
+    if then.position is None or then.position != now.position:
+        return False
+    # The store came along: a move to another disk, or a copy if the original is still there.
+    return _identity(old_path) != then.identity if then.identity else not old_path.exists()
+
+
+def _is_in(parent: Path, identity: str | None) -> bool:
+    if identity:
+        with suppress(OSError), os.scandir(parent) as entries:
+            return any(one.is_dir() and _identity(Path(one)) == identity for one in entries)
+    return False
+
+
+def _identity(folder: Path) -> str | None:
+    """None where births are not recorded: a new folder often gets the inode of a deleted one."""
+    try:
+        found = folder.stat()
+    except OSError:
+        return None
+    birth = _linux_birth(folder) if sys.platform == "linux" else getattr(found, "st_birthtime", 0)
+    return f"{found.st_ino} {birth}" if birth else None
+
+
+def _linux_birth(folder: Path) -> int:
+    """In nanoseconds, or 0. Python's `stat` does not give it on Linux."""
+    import ctypes
+
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    buffer = ctypes.create_string_buffer(_STATX_BYTES)
+    if not statx or statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, buffer):
+        return 0
+    (given,) = struct.unpack_from("I", buffer)
+    seconds, nanoseconds = struct.unpack_from("qI", buffer, _BTIME_OFFSET)
+    return int(seconds * 10**9 + nanoseconds) if given & _STATX_BTIME else 0
