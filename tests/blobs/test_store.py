@@ -1,6 +1,7 @@
 import hashlib
 import os
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -188,4 +189,4 @@ assert "fsspec" not in sys.modules
 store.digests()
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert ended.stderr.endswith("s3fs is missing. Install pawl-agent[server].\n")
+    assert re.search(r"s3fs is missing. To install it, .*install .*\[server\]", ended.stderr)

@@ -208,12 +208,16 @@ def test_forgetting_leaves_no_trace_and_outlasts_an_import(memory, workspace):
     assert memory.remember(hit.text).status == "saved"
 
 
-def test_forgetting_names_the_runs_that_quoted_it(agent, workspace):
+def test_forgetting_erases_it_from_the_runs_that_quoted_it(agent, workspace):
     saving = agent(call("remember", text='We "deploy" on Tuesdays.'), done())
     using = agent(done(), instruction="When do we deploy?")
     agent(done(), instruction="Count the sheep.")
     (record,) = workspace.memory.export()
     assert set(workspace.memory.forget(record.id).quoted_in) == {saving.run_id, using.run_id}
+    events = [event for run in workspace.runs.list() for event in workspace.runs.events(run.run_id)]
+    assert "Tuesdays" not in repr(events)
+    assert b"Tuesdays" not in bytes_below(workspace.store)
+    assert agent(done(), instruction="Go on.", resume=using.run_id).status == "completed"
 
 
 def test_over_budget_the_coldest_are_archived(workspace):

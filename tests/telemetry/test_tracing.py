@@ -257,9 +257,7 @@ sys.modules["opentelemetry"] = None
 from pawl.telemetry.tracing import Tracing
 Tracing(content=False)
 """)
-    assert (
-        "UsageError: Tracing needs the OpenTelemetry SDK. Install pawl-agent[otel]" in ended.stderr
-    )
+    assert "PAWL_OTEL needs the OpenTelemetry SDK. To install it" in ended.stderr
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -17,6 +17,7 @@ from pawl.agent.origin import Origin, is_same_project
 from pawl.core.errors import NotFound, StoreError, UsageError
 from pawl.core.events import Event, MessageAdded, RunResumed, RunStarted
 from pawl.core.messages import Json
+from pawl.core.secrets import MASK, map_strings
 from pawl.core.text import well_formed
 from pawl.db.database import Database, DiskFull
 from pawl.db.input_history import InputHistory
@@ -28,6 +29,9 @@ RUN, CREW, EVAL = "run", "crew", "eval"
 _LISTED_BY = {RUN: "pawl runs list", CREW: "pawl crew list", EVAL: "pawl eval list"}
 _PAGE = 200
 _COLUMNS = "id, project, instruction, started_at, status"
+#: A shorter text may well stand in a run by chance.
+_SHORTEST_QUOTE = 12
+_QUOTES_SOUGHT = 50
 #: A run's `active_at` orders the log, so it passes every other's even if the clock steps back.
 _NEXT_ACTIVE_AT = (
     "SELECT CASE WHEN max(active_at) >= ?2 THEN max(active_at) + 0.001 ELSE ?2 END "
@@ -146,15 +150,36 @@ class RunLog:
         self._database.erase_deleted()
         return run_id
 
-    def quoting(self, *texts: str) -> Sequence[str]:
-        """The ids of the runs whose events hold any of the texts."""
-        holds = " OR ".join(["instr(data, ?) > 0"] * len(texts))
-        rows = self._database.execute(
-            f"SELECT DISTINCT run_id FROM run_events WHERE tenant = ? AND ({holds})",
-            self._tenant,
-            *(json.dumps(text)[1:-1] for text in texts),
-        )
-        return [run_id for (run_id,) in rows]
+    def erase_quotes(self, mark: str, text: str) -> Sequence[str]:
+        """Masks `text` in every event. Gives the ids of the runs that held it, or its `mark`."""
+        lines = dict.fromkeys(line.strip() for line in [text, *text.splitlines()])
+        quotes = [line for line in lines if len(line) >= _SHORTEST_QUOTE]
+        longest = sorted(quotes or [text], key=len)[-_QUOTES_SOUGHT:]
+        sought = [json.dumps(one)[1:-1] for one in (mark, *(line[:80] for line in longest))]
+        holds = " OR ".join(["instr(data, ?) > 0"] * len(sought))
+        sql = f"SELECT run_id, seq, data FROM run_events WHERE tenant = ? AND ({holds})"
+        rows = self._database.execute(sql, self._tenant, *sought)
+
+        def masked(words: str) -> str:
+            return reduce(lambda rest, quote: rest.replace(quote, MASK), quotes, words)
+
+        def rewrite(run_id: str, seq: int, event: Json) -> None:
+            execute, key = self._database.execute, (self._tenant, run_id)
+            sql = "UPDATE run_events SET data = ? WHERE tenant = ? AND run_id = ? AND seq = ?"
+            execute(sql, json.dumps(event), *key, seq)
+            if seq == 1:
+                sql = "UPDATE runs SET instruction = ? WHERE tenant = ? AND id = ?"
+                execute(sql, event.get("instruction", ""), *key)
+
+        for run_id, seq, data in rows:
+            event = self._database.parsed(data)
+            if (erased := map_strings(masked, event) | {"type": event["type"]}) != event:
+                # Reasoning that no longer matches its signature would be refused.
+                erased |= {"opaque": {}} if erased.get("opaque") != event.get("opaque") else {}
+                self._database.deleting(partial(rewrite, run_id, seq, erased))
+        if rows:
+            self._database.erase_deleted()
+        return list(dict.fromkeys(run_id for run_id, _, _ in rows))
 
     def folder(self, run_id: str | None = None, patience: float = 0) -> RunFolder:
         """A run's folder, or that of a new run."""

@@ -174,7 +174,7 @@ def forget(*, memory_id: MemoryId, as_json: AsJson = False, place: Place) -> Non
         return
     line(f"Forgot {result.id}.")
     for run_id in result.quoted_in:
-        line(f"Run {run_id} still quotes it. To erase that too: pawl runs delete {run_id}")
+        line(f"Run {run_id} used it, and may say it in other words: pawl runs delete {run_id}")
 
 
 @app.command()

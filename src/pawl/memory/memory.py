@@ -57,21 +57,25 @@ _load_reranker = lru_cache(maxsize=1)(CrossEncoder)
 
 
 class Memory:
-    """`quoting` finds the stored runs that hold any of some texts. `on_ingest` hears each batch."""
+    """One tenant's memory.
+
+    `erase_quotes` takes a memory's mark and text out of the stored runs, and names those runs.
+    `on_ingest` hears each batch.
+    """
 
     def __init__(
         self,
         store: MemoryStore,
         policy: MemoryPolicy,
         complete: Complete = lambda role, system, text: iter(()),
-        quoting: Callable[..., Sequence[str]] = lambda *texts: [],
+        erase_quotes: Callable[[str, str], Sequence[str]] = lambda mark, text: [],
         secrets: Secrets | None = None,
         on_ingest: Callable[[], None] = lambda: None,
     ) -> None:
         self._policy: Callable[[], MemoryPolicy] = lambda: policy
         self._on_ingest = on_ingest
         self._store = store
-        self._quoting = quoting
+        self._erase_quotes = erase_quotes
         self._secrets = secrets or Secrets()
         self._writer = Writer(store, self._secrets)
         self._consultant = Consultant(complete, self._secrets)
@@ -186,8 +190,7 @@ class Memory:
     def forget(self, memory_id: str) -> Forgotten:
         record = self._store.find(memory_id)
         self._store.erase(record.seq)
-        longest_line = max(record.text.splitlines(), key=len).strip()
-        quoting = self._quoting(f"[{record.id[:SHORT_ID]},", longest_line[:80])
+        quoting = self._erase_quotes(f"[{record.id[:SHORT_ID]},", record.text)
         return Forgotten(record.id, list(quoting))
 
     def invalidate(self, memory_id: str) -> Record:

@@ -64,8 +64,9 @@ class Conversation:
         self.approve: Approver | None = None
         self._can_ask = can_ask
         self._options: Json = options | {"conversation": True}
+        self.secrets = Secrets(projects=[workspace.project])
         territory = survey(workspace.project, workspace.store, workspace.store / "runs" / "none")
-        self.boundary = Boundary(territory, Secrets())
+        self.boundary = Boundary(territory, self.secrets)
         if resume is not None:
             record = workspace.runs.find_in_project(resume, "Resume")
             for event in workspace.runs.events(record.run_id):

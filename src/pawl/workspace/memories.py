@@ -98,7 +98,7 @@ class Memories:
                     self.store,
                     policy,
                     models.complete,
-                    self._runs.quoting,
+                    self._runs.erase_quotes,
                     Secrets(projects=[self._place[1]]),
                     on_ingest=partial(self._retune, settings),
                 )

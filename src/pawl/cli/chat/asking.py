@@ -7,7 +7,6 @@ from pawl.cli.chat.prompting import Keyboard, Lines
 from pawl.cli.output import line, show_diff
 from pawl.core.context import Permission
 from pawl.core.errors import ToolError
-from pawl.core.secrets import Secrets
 from pawl.tools.allowances import EDITS, exact_rules, prefix_rule, unless_allowed
 from pawl.tools.approval import describe
 from pawl.tools.middleware import Approval, Approver
@@ -58,7 +57,8 @@ class Asker:
                 return []
         sides = (text.removesuffix("\n").split("\n") if text else [] for text in (before, after))
         lines = difflib.unified_diff(next(sides), next(sides), path, path, lineterm="")
-        return list(map(Secrets().mask_known, lines))
+        self._conversation.secrets.refresh()
+        return list(map(self._conversation.secrets.mask_known, lines))
 
 
 def _lasting_choices(approval: Approval) -> dict[str, tuple[str, tuple[str, ...]]]:

@@ -18,7 +18,6 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from pawl.cli.chat.commands import HELP
 from pawl.cli.output import line, write
-from pawl.core.secrets import Secrets
 from pawl.core.text import printable, well_formed
 from pawl.db.input_history import InputHistory
 from pawl.tools.approval import forget_typing, read_answer
@@ -111,7 +110,8 @@ class _History(History):
 
     def store_string(self, string: str) -> None:
         with suppress(OSError):  # The message matters more.
-            self._file.add(Secrets().mask(well_formed(string)), self._conversation.run_id)
+            masked = self._conversation.secrets.mask(well_formed(string))
+            self._file.add(masked, self._conversation.run_id)
 
 
 class _Completer(Completer):
