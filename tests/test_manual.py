@@ -19,7 +19,7 @@ from pawl.config.sources import read_file
 from pawl.crew.reading import read_graph
 from pawl.evals.curation_corpus import read_scenarios
 from tests.support.processes import commit_all, pawl_command, write_files
-from tests.support.server import Say
+from tests.support.server import Say, call
 from tests.support.serving import serving, token_of
 from tests.support.suites import matching, suite
 from tests.telemetry.conftest import receiver  # noqa: F401 - a fixture
@@ -64,7 +64,7 @@ FILES = {
     "project/stats.py": "middle",
     "verifiers/median/check.py": "assert 'mean_of' in open('stats.py').read()",
     "../bin/pytest": "#!/bin/sh",
-    "../bin/your-agent": "#!/bin/sh\nmkdir -p $PAWL_SCOPE",
+    "../bin/your-agent": "#!/bin/sh\n[ $PAWL_SCOPE = . ] || install -D /dev/null $PAWL_SCOPE/a",
     "../home/.config/pawl/pawl.toml": 'yes = true\nsandbox = "none"\nmodel = "anthropic/NAME"',
 }
 #: What a page takes for granted.
@@ -96,6 +96,13 @@ def examples(page):
     return [one for one in blocks if one[0] not in NO_EXAMPLES and "$PAWL_ROLE" not in one[1]]
 
 
+def reply(said):
+    """A crew's builder makes a file first. All else is done at once."""
+    if len(said) == 1 and (owned := re.search(r"builder\n(?s:.*)## Ownership\n- (.*)", said[0])):
+        return call("write_file", path=f"{owned[1]}/made", content="")
+    return Say('{"task_complete": true, "verdict": "approve"}')
+
+
 @pytest.fixture
 def manual(project, server, monkeypatch, request):
     write_files(FILES)
@@ -103,7 +110,7 @@ def manual(project, server, monkeypatch, request):
     for program in project.parent.glob("bin/*"):
         program.chmod(0o755)
     commit_all()
-    server.otherwise = lambda said: Say('{"task_complete": true, "verdict": "approve"}')
+    server.otherwise = reply
     bins = [project.parent / "bin", Path(sys.executable).parent, os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, bins)))
     monkeypatch.setenv("PAWL_BASE_URL", server.url)

@@ -45,13 +45,8 @@ def run_pawl(options: argparse.Namespace, out: Path) -> Results:
             variables = quiet() | {"XDG_CONFIG_HOME": str(out)}
             subprocess.run(command, env=variables, stdout=events, check=True)
         draft.rename(report)
-    heard = [json.loads(line) for line in report.read_text().splitlines()]
-    claims = {one["task"]: one["status"] for one in heard if one["type"] == "rollout.predicted"}
-    return [
-        (one["outcome"] == "passed", claims[one["task"]] == "completed")
-        for one in heard
-        if one["type"] == "rollout.judged"
-    ]
+    rollouts = json.loads(report.read_text())["rollouts"]
+    return [(one["outcome"] == "passed", one["status"] == "completed") for one in rollouts]
 
 
 def run_mini(options: argparse.Namespace, out: Path) -> Results:

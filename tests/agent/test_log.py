@@ -109,3 +109,14 @@ def test_a_piped_message_that_is_not_utf8_is_refused(flags, workspace):
     ended = pawl_command("chat", *flags, input="/remember Caf\xe9 at ten.\n", encoding="latin-1")
     assert (ended.returncode, "not UTF-8" in ended.stderr) == (1, True)
     assert not list(workspace.memory.export())
+
+
+def test_an_event_or_a_field_of_a_later_release_is_passed_over(agent, workspace):
+    run_id = agent(done()).run_id
+    later = {"run_id": run_id, "seq": workspace.runs.length(run_id) + 1, "time": 1.0}
+    workspace.runs.append(later | {"type": "later.thing", "usage": 3})
+    later["seq"] += 1
+    workspace.runs.append(later | {"type": "warning", "message": "Hm.", "level": 2})
+    *_, unknown, warning = workspace.runs.events(run_id)
+    assert (unknown.to_dict()["type"], warning.message) == ("later.thing", "Hm.")
+    assert agent(done(), resume=run_id).status == "completed"

@@ -19,7 +19,7 @@ def test_init_writes_a_file_whose_every_line_works_and_never_overwrites(project)
 def test_config_says_where_each_setting_came_from(project, workspace, monkeypatch):
     users = project.parent / "home/.config/pawl/pawl.toml"
     write_files({users: "max_steps = 7\nmax_cost = 1\n[models.'a/b'.params]\nk = 'sk-0123456789'"})
-    write_files({"pawl.toml": "max_steps = 9\nyes = true\n[memory]\narm = 'keyword'"})
+    write_files({"pawl.toml": "max_steps = 5\nyes = true\n[memory]\narm = 'keyword'"})
     workspace.guard("pawl").baseline({"strategy": "react"})
     monkeypatch.setenv("PAWL_MODEL", "vllm/m")
     monkeypatch.setenv("SOME_API_KEY", "sk-0123456789")
@@ -27,7 +27,7 @@ def test_config_says_where_each_setting_came_from(project, workspace, monkeypatc
     settings = json.loads(shown.stdout)["settings"]
     found = {one["key"]: (one["value"], one["source"]) for one in settings}
     assert found["max_cost"] == (1, str(users))
-    assert found["max_steps"] == (9, str(project / "pawl.toml"))
+    assert found["max_steps"] == (5, str(project / "pawl.toml"))
     assert found["memory.arm"] == ("keyword", str(project / "pawl.toml"))
     assert found["strategy"] == ("react", "the guard")
     assert found["model"] == ("vllm/m", "PAWL_MODEL")

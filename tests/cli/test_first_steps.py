@@ -47,7 +47,8 @@ def test_doctor_says_what_is_missing_and_how_to_fix_it(monkeypatch):
 
 def test_doctor_names_a_key_and_never_shows_it(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-000111")
-    code, found = findings("--model", "openai/gpt-4o", "--base-url", server.url)
+    monkeypatch.setenv("PAWL_MODEL", "openai/gpt-4o")
+    code, found = findings("--base-url", server.url)
     assert (code, server.requests) == (0, [])
     assert "key in OPENAI_API_KEY, context of 128,000 tokens" in found["model"]
     assert "a-key-000111" not in str(found)

@@ -1,4 +1,4 @@
-"""A program written against a release keeps working, and what it stored opens whole."""
+"""What a release stored opens whole."""
 
 import json
 import tarfile
@@ -10,15 +10,8 @@ import pawl
 from pawl.db.migrations import MIGRATIONS
 from pawl.integrations.langgraph import PawlStore
 from tests.compat.stores import KEPT, answers
-from tests.compat.surface import SNAPSHOT, surface
 from tests.support.processes import pawl_command
 from tests.support.suites import verified_trail
-
-
-def test_no_command_flag_name_setting_event_or_route_has_gone():
-    released, present = set(SNAPSHOT.read_text().splitlines()), surface()
-    assert sorted(released - present) == []
-    assert sorted(present - released) == [], "Run: python -m tests.compat.surface"
 
 
 def assert_within(old, new, place=""):

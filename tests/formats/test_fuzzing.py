@@ -36,7 +36,7 @@ STREAMS = {
         wire.chunk("tool_calls", tool_calls=[{"index": 0, "function": {"arguments": "1}"}}]),
         {"choices": [], "model": "m", "usage": {"prompt_tokens": 5, "cost": 0.1}},
     ],
-    "anthropic": list(
+    "messages": list(
         wire.anthropic_message(
             [
                 *wire.anthropic_block(0, {"type": "thinking", "thinking": "Hm"}),

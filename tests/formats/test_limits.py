@@ -93,7 +93,8 @@ def test_a_huge_file_is_refused_by_its_size():
 
 def test_a_long_heading_is_not_repeated_whole_in_each_note():
     Path("a.md").write_text(f"# {'x' * 10_000}\n- One\n")
-    assert read_entries(Path("a.md"))[0].text == f"{'x' * 500}: One"
+    texts = [entry.text for entry in read_entries(Path("a.md"))]
+    assert texts == ["x" * 10_000, f"{'x' * 500}: One"]
 
 
 @pytest.mark.parametrize(

@@ -318,6 +318,7 @@ def test_a_run_keeps_no_credential_and_no_memory_over_its_quota(url, workspace, 
         assert [file["name"] for file in http.get(f"/v1/runs/{run}").json()["files"]] == ["plain"]
         remove_tree(workspace.store / "blobs")
         assert http.get(f"/v1/runs/{run}/files/plain").status_code == 503
+    assert events[-1]["stop_reason"] == "artifact_missing"
     assert any("hold a secret: leak" in event.get("message", "") for event in events)
     assert len(list(workspace.for_tenant("acme").memory.export())) == 1
     with client(url, token_of(workspace, "priced", max_cost=1)) as http:

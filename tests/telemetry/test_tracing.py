@@ -104,8 +104,8 @@ def test_cached_tokens_and_cost_are_reported(agent, receiver):
     usage = Usage(100, 5, 60, 30, cost_usd=0.25)
     send(replace(e, usage=usage) if isinstance(e, ModelFinished) else e for e in agent.events)
     chat = receiver.named("chat")[0]
-    kinds = ("cache_read", "cache_write", "cache_creation")
-    assert [chat[f"gen_ai.usage.{kind}.input_tokens"] for kind in kinds] == [60, 30, 30]
+    kinds = ("cache_read", "cache_write")
+    assert [chat[f"gen_ai.usage.{kind}.input_tokens"] for kind in kinds] == [60, 30]
     assert chat["pawl.usage.cost_usd"] == 0.25
 
 

@@ -227,10 +227,9 @@ class Run:
                 await in_thread(self._extras.at_end)
         except StoreError as error:
             message = f"Not all of the run's files were kept. {error}"
+            self._journal.emit(events.Warned(message=message))
             if self._extras.temporary and ending is _DONE:
                 ending = Stop("artifact_missing", message)
-            else:
-                self._journal.emit(events.Warned(message=message))
         return self._journal.record(await in_thread(partial(self._outcome, ending)))
 
     def _outcome(self, ending: Stop) -> events.RunFinished:

@@ -64,7 +64,6 @@ def recall(
         str | None,
         Option(
             "--as",
-            "--operator",
             metavar="TYPE",
             help="lookup, current, timeline, count, preference or assistant.",
         ),

@@ -136,9 +136,7 @@ class AgentOptions:
     ] = None
     max_tokens: MaxTokens = None
     max_cost: MaxCost = None
-    max_time: Annotated[
-        float | None, Option("--max-time", "--timeout", metavar="SECONDS", help="The most time.")
-    ] = None
+    max_time: Annotated[float | None, Option(metavar="SECONDS", help="The most time.")] = None
     context_limit: Annotated[
         int | None, Option(metavar="TOKENS", help="The size of the model's context.")
     ] = None

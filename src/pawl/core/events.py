@@ -39,8 +39,18 @@ class Event:
 
     @staticmethod
     def from_dict(data: Json) -> "Event":
-        values: Json = {key: _FIELDS[key](v) if key in _FIELDS else v for key, v in data.items()}
-        return _BY_TYPE[values.pop("type")](**values)
+        """A later release may have added fields, which are left out, or types."""
+        kind = _BY_TYPE.get(data["type"], UnknownEvent)
+        known = kind.__dataclass_fields__.keys() - {"type"}
+        if kind is UnknownEvent:
+            data = data | {"data": data}
+        return kind(
+            **{
+                key: _FIELDS[key](v) if key in _FIELDS else v
+                for key, v in data.items()
+                if key in known
+            }
+        )
 
 
 _FIELDS: dict[str, Callable[[Any], object]] = {
@@ -51,6 +61,17 @@ _FIELDS: dict[str, Callable[[Any], object]] = {
 }
 
 Emit = Callable[[Event], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnknownEvent(Event):
+    """An event of a type that a later release has added. It is passed on as it was stored."""
+
+    type = "unknown"
+    data: Json
+
+    def to_dict(self) -> Json:
+        return dict(self.data)
 
 
 @dataclass(frozen=True, kw_only=True)

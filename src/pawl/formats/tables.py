@@ -1,11 +1,11 @@
 """Tables, as spreadsheets and people save them."""
 
-import csv
+import importlib.util
 import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pawl.core.errors import UsageError
 from pawl.formats.records import plain_key
@@ -21,7 +21,18 @@ _NUMBER = re.compile(
 )
 _SWAPPED = str.maketrans(",.", ".,")
 
-csv.field_size_limit(1 << 30)
+
+def _own_csv() -> Any:
+    """A reader with a limit on fields of its own. That of `csv` is shared with the host program."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec
+    assert spec.loader
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    module.field_size_limit(1 << 30)
+    return module
+
+
+csv = _own_csv()
 
 
 class Table(NamedTuple):

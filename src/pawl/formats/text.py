@@ -1,8 +1,10 @@
 """Text files, as editors and shells really save them."""
 
 import codecs
+import io
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 from pawl.core.errors import UsageError
 
@@ -40,7 +42,7 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             fits = os.fstat(file.fileno()).st_size <= max_bytes
-            data = file.read(max_bytes + 1) if fits else b""
+            data = read_up_to(file, max_bytes + 1) if fits else b""
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
@@ -48,6 +50,14 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     if not fits or len(data) > max_bytes:
         raise UsageError(f"{path} is over the limit of {max_bytes:,} bytes.")
     return data
+
+
+def read_up_to(file: BinaryIO, limit: int) -> bytes:
+    """Unlike `file.read(limit)`, it takes only as much memory as there is to read."""
+    data = io.BytesIO()
+    while piece := file.read(min(limit - data.tell(), 1 << 20)):
+        data.write(piece)
+    return data.getvalue()
 
 
 def decode_text(data: bytes, path: Path) -> str:

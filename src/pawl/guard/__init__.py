@@ -5,7 +5,7 @@ agent: it records traces, and its `keeper` appends each decision to the hash-cha
 which the `state` is folded. `proof` exports all that, and verifies it.
 """
 
-from pawl.guard.adapters import Adapter, FileAdapter, StoreAdapter
+from pawl.guard.adapters import Adapter, FileAdapter
 from pawl.guard.guard import Guard
 from pawl.guard.packet import Packet, compare
 from pawl.guard.proof import verify
@@ -18,7 +18,6 @@ __all__ = [
     "Guard",
     "Packet",
     "Rule",
-    "StoreAdapter",
     "Trace",
     "compare",
     "verify",

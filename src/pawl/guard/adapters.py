@@ -27,13 +27,6 @@ class Adapter(Protocol):
         """Keeps a backup that could not be restored, and says where."""
 
 
-class StoreAdapter:
-    """The config lives only in the guard's store, and the agent takes it from `run.config`.
-
-    There is nothing to copy: applying and restoring are the move of a pointer.
-    """
-
-
 class FileAdapter:
     """A JSON, YAML, TOML or text file, by its suffix. A text file's config is `{"text": ...}`."""
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from pawl.core.errors import PawlError, StoreError, UsageError
 from pawl.core.messages import Json
-from pawl.guard.adapters import Adapter, FileAdapter, StoreAdapter
+from pawl.guard.adapters import Adapter, FileAdapter
 from pawl.guard.checks import with_artifact_checked
 from pawl.guard.keeper import Keeper, Listener, log, version_of
 from pawl.guard.packet import Packet
@@ -52,14 +52,24 @@ class Status:
 
 
 class Guard:
-    """`vet` refuses a bad config. An agent that has one has defaults, and needs no baseline."""
+    """The guard of one agent's config.
 
-    def __init__(self, store: GuardStore, vet: Callable[[Json], object] | None = None) -> None:
+    `vet` refuses a bad config. An agent that has one has defaults, and needs no baseline.
+    `owner` hears of each decision, whatever `on_decision` a user sets.
+    """
+
+    def __init__(
+        self,
+        store: GuardStore,
+        vet: Callable[[Json], object] | None = None,
+        owner: Listener | None = None,
+    ) -> None:
         self._vet = vet or version_of
         self._starts_empty = vet is not None
         self.agent_id = store.agent
         self._store = store
         self._keeper = Keeper(store)
+        self._keeper.owner = owner
         self._reviewer = Reviewer(self._keeper)
         self._rule = Rule()
         self._strategy: Strategy | None = None
@@ -73,7 +83,7 @@ class Guard:
         *,
         rule: str | Rule | None = None,
         routing: Mapping[str, str] | None = None,
-        adapter: Adapter | StoreAdapter | None = None,
+        adapter: Adapter | None = None,
         strategy: Strategy | None = None,
         on_decision: Listener | None = None,
     ) -> None:
@@ -81,8 +91,7 @@ class Guard:
         self._rule = Rule(rule) if isinstance(rule, str) else rule or self._rule
         self._strategy = strategy or self._strategy
         self._keeper.listener = on_decision or self._keeper.listener
-        if adapter and not isinstance(adapter, StoreAdapter):
-            self._keeper.adapter = adapter
+        self._keeper.adapter = adapter or self._keeper.adapter
 
     @property
     def config(self) -> Json:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from itertools import product
 
 from pawl.core.errors import StoreError, UsageError
 from pawl.core.messages import Json
@@ -39,6 +40,7 @@ class Keeper:
         self.store = store
         self.state = State()
         self.adapter: Adapter | None = None
+        self.owner: Listener | None = None
         self.listener: Listener | None = None
         self.lock = threading.RLock()
         self._configs: dict[str, str] = {}
@@ -105,10 +107,9 @@ class Keeper:
             if state.wanted not in (state.applied, state.stuck):
                 self._place()
             unheard, self._unheard = self._unheard, []
-        for event in unheard:
+        for event, listener in product(unheard, filter(None, (self.owner, self.listener))):
             try:
-                if self.listener:
-                    self.listener(event)
+                listener(event)
             except Exception:
                 log.exception("The guard's on_decision callback failed.")
 

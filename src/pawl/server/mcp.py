@@ -66,17 +66,18 @@ def memory_server(open_memory: Callable[[], "Memory"]) -> Server[Any]:
 
 
 def tool_server(answer: Answer, on_listing: Callable[[], None] = lambda: None) -> Server[Any]:
-    def attempt(context: object, name: str, arguments: Json) -> tuple[Json, str]:
+    def attempt(context: object, name: str, arguments: Json) -> tuple[Json, str, bool]:
+        """The result in both forms, and whether the call failed."""
         try:
             if arguments.keys() != {"text"} or not isinstance(arguments["text"], str):
                 raise UsageError(f"{name} takes one argument, text, which is a string.")
-            return answer(context, name, arguments["text"])
+            return *answer(context, name, arguments["text"]), False
         except PawlError as error:
             reason = Secrets().mask(
                 f"{error} {_CONFIG_LINE}" if "--project" in str(error) else str(error)
             )
             status = "rejected" if isinstance(error, UsageError) else "provider_error"
-            return {"status": status, "reason": reason}, f"{status}. {reason}"
+            return {"status": status, "reason": reason}, f"{status}. {reason}", True
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         on_listing()
@@ -88,11 +89,11 @@ def tool_server(answer: Answer, on_listing: Callable[[], None] = lambda: None) -
         if all(tool.name != params.name for tool in TOOLS):
             complaint = types.TextContent(text="The tools are remember and recall.")
             return types.CallToolResult(content=[complaint], is_error=True)
-        fields, text = await in_thread(
+        fields, text, failed = await in_thread(
             lambda: attempt(context, params.name, params.arguments or {})
         )
         return types.CallToolResult(
-            content=[types.TextContent(text=text)], structured_content=fields
+            content=[types.TextContent(text=text)], structured_content=fields, is_error=failed
         )
 
     return Server(

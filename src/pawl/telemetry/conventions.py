@@ -140,8 +140,6 @@ def spent(usage: Usage) -> Attributes:
     optional: Attributes = {
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
         "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
-        # The same count under the name that it had up to version 1.41 of the conventions.
-        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
         "pawl.usage.estimated": usage.estimated,
     }
     if usage.cost_usd is not None:

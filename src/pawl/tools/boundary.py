@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from pawl.core.errors import ToolError
 from pawl.core.secrets import Secrets
-from pawl.formats.text import split_mark
+from pawl.formats.text import read_up_to, split_mark
 from pawl.sandbox.territory import SERVERS_NAME, Territory
 
 MAX_EDIT_BYTES = 20_000_000
@@ -83,7 +83,7 @@ class Boundary:
 
     def _masked(self, file: BinaryIO) -> BinaryIO:
         """Servers' keys may stand in this file, and the store keeps a copy of what is read here."""
-        data = file.read(MAX_EDIT_BYTES)
+        data = read_up_to(file, MAX_EDIT_BYTES)
         text = data.decode(split_mark(data)[1], "replace")
         masked = self._secrets.mask(text)
         return io.BytesIO(data if masked == text else masked.encode())

@@ -129,9 +129,8 @@ class Workspace:
             if agent_id not in self._guards:
                 name = checked_name(agent_id, "an agent")
                 store = GuardStore(self._guard_database, self.tenant, name)
-                self._guards[name] = Guard(store, VETTING.get(name))
-                if name == LIBRARIAN:
-                    self._guards[name].configure(on_decision=lambda _: self.memories.settle())
+                owner = (lambda _: self.memories.settle()) if name == LIBRARIAN else None
+                self._guards[name] = Guard(store, VETTING.get(name), owner)
         self._guards[agent_id].configure(**options)
         return self._guards[agent_id]
 
