@@ -211,3 +211,10 @@ def test_another_provider_in_the_file_does_not_get_the_old_address(workspace, se
     write_files({USERS: 'model = "anthropic/scripted"'})
     with pytest.raises(UsageError, match="needs a key"):
         workspace.run(resume="last")
+
+
+def test_a_protection_that_was_added_since_is_not_dropped_in_silence(agent):
+    agent(shell("true"), max_steps=1)
+    write_files({USERS: 'protect = ["tests"]'})
+    with pytest.raises(UsageError, match="tests was added to protect"):
+        agent(instruction=None, resume="last", max_steps=9)

@@ -22,6 +22,8 @@ UNREADABLE = [
     f"First the log.\n{FENCE}",
     f"I will write it:\n{FENCE}\nThen it is there.",
     f"{CALL}\n\nThis will add a line.",
+    f"To write the log:\n{FENCE}\nThis creates it.",
+    FENCE.replace("run_command", "bash"),
     FENCE.replace("}}", "}"),
     "<function=run_command><parameter=command>echo x >> log</parameter></function>",
     'run_command(command="echo x >> log")',
@@ -49,6 +51,7 @@ def test_any_other_never_runs_and_is_no_claim(agent, server, text):
     [
         f"A call looks like this:\n{FENCE}\nIt appends to the log.",
         f"{FENCE}\nThat is an example of a call.",
+        'It takes {"name": "read_file", "arguments": {...}} as its input.',
         'The package is {"name": "left-pad", "arguments": {}}',
         "It calls run_command(command) for each line.",
     ],
@@ -66,3 +69,9 @@ def test_a_call_that_the_model_read_somewhere_never_runs(agent, server):
 
 def test_a_cut_reply_is_not_read(agent):
     assert agent(Say(CALL), Say(CALL, cut=True), shell("true"), done()).changed_files == []
+
+
+def test_a_call_that_the_user_asked_to_see_never_runs(agent, server):
+    shown = [Say(f"{FENCE}\nThat is an example.")] * 2
+    result = agent([Say(FENCE)] * 3, shown, instruction="Show me the JSON of a tool call.")
+    assert (result.status, result.changed_files) == ("completed", [])

@@ -108,6 +108,8 @@ model = "ollama/mine"
 max_cost = 1
 protect = ["tests/**"]
 memory = false
+roles.judge = "openai/hosted"
+models."ollama/mine".context_limit = 9000
 """
 
 
@@ -118,6 +120,9 @@ memory = false
         'model = "ollama/big:cloud"',
         'roles = {summary = "openai/big"}',
         'roles = {main = ["ollama/mine", "openai/big"]}',
+        'model = "ollama/big:cloud "',
+        'model = "openai/hosted"',
+        "context_limit = 9001",
         "max_cost = 5000",
         "max_steps = 501",
         "max_depth = 9",

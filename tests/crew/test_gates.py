@@ -35,6 +35,12 @@ def reviewing(command):
         ("It is sound.\n\n**Verdict**: APPROVE - no blocking issues", "approve"),
         ("LGTM!", "approve"),
         ('{"verdict": "Approved."}', "approve"),
+        ("Verdict: approve. The change does not break any test.", "approve"),
+        ("Verdict: approve\nRecommendation: add a docstring later", "approve"),
+        ("Verdict: approve. But restore the table.", "block"),
+        ('{"approved": false, "reason": "It drops a table."}', None),
+        ("Approved: no. This drops the users table.", None),
+        ("LGTM, apart from the table", None),
         ("I looked at it.", None),
         ("The verdict of the tests is in the log, and one block was moved.", None),
         ("Approved vendors are listed in the file", None),
@@ -75,6 +81,9 @@ def test_pawls_own_reviewer_is_asked_once_more_too(server, flags):
         ("I couldn\u2019t get the import to work.", True, True),
         ("I could not run the tests, but the change is made.", False, False),
         ("I could not find anything to change.", True, False),
+        ("Half is there. I was unable to fix the bug.", False, True),
+        ("I wasn't able to complete the task.", False, True),
+        ("Done. I could not do this with a regex, so I wrote a parser.", False, False),
         ("It already has type hints.", True, False),
     ],
 )
@@ -123,6 +132,8 @@ def test_a_flag_that_cannot_bind_a_command_is_refused(flag):
 )
 def test_a_limit_that_a_command_does_not_report_on_stops_the_crew(limit, usage):
     worker = f"echo '{json.dumps({'usage': usage})}'; {WRITE}"
+    failing = run(plan("a", "b"), "false", limit, "--max-parallel-lanes=1")
+    assert len(failing.of("lane.started")) == 1
     result = run(plan("a", "b"), worker, limit, "--max-parallel-lanes=1")
     assert (result.code, result["stop_reason"], result["branch"]) == (1, "unmetered", None)
     assert len(result.of("lane.started")) == 1
@@ -145,11 +156,11 @@ def test_a_goals_escape_codes_are_spelled_out_in_the_commit():
 def test_ignored_files_are_kept_and_named_but_for_caches_and_what_setup_made():
     write_files({".gitignore": "out/\ntarget/\nnode_modules/\n*.log"})
     commit_all()
-    made = "out/report a/new a/run.log node_modules/x target/x target/CACHEDIR.TAG"
-    worker = f"mkdir node_modules target; ln -s /etc/passwd out/link; touch {made}"
+    made = "out/vendor/report a/new a/run.log node_modules/x target/x target/CACHEDIR.TAG"
+    worker = f"mkdir node_modules target out/vendor; ln -s /etc/passwd out/link; touch {made}"
     result = run(plan("a"), worker, "--setup", "mkdir out; touch out/given")
     kept = result.lanes["a"]["kept"]
-    assert [path.partition(".files/")[2] for path in kept] == ["a/run.log", "out/report"]
+    assert [path.partition(".files/")[2] for path in kept] == ["a/run.log", "out/vendor/report"]
     assert all(Path(path).exists() and path in result.stderr for path in kept)
 
 

@@ -7,7 +7,7 @@ from pawl.agent.completion import Completion
 from pawl.agent.journal import Journal
 from pawl.agent.repetition import Repetition
 from pawl.agent.strategies.base import Move, Strategy
-from pawl.agent.strategies.text_calls import TextCalls, find_text_calls, is_quoted
+from pawl.agent.strategies.text_calls import TextCalls, find_text_calls
 from pawl.core.events import ModelFinished
 from pawl.core.messages import Reply, ToolCall
 from pawl.core.status import Stop
@@ -90,15 +90,13 @@ class Loop:
     def _written(self, reply: Reply) -> TextCalls | None:
         if not self.strategy.native or reply.calls or reply.finish != "complete":
             return None
-        return find_text_calls(reply.text, [schema.name for schema in self.toolbox.schemas])
+        names = [schema.name for schema in self.toolbox.schemas]
+        return find_text_calls(reply.text, names, self.journal.history.messages)
 
     def _calls_as_text(self, reply: Reply) -> tuple[ToolCall, ...]:
         """A reply that is only a call can mean nothing else, once the model knows that it runs."""
-        written, history = self._written(reply), self.journal.history
-        if not (written and written.alone and _CALL_AS_TEXT in history.told):
-            return ()
-        quoted = any(is_quoted(call, history.messages) for call in written.calls)
-        return () if quoted else written.calls
+        written = _CALL_AS_TEXT in self.journal.history.told and self._written(reply)
+        return written.runnable if written else ()
 
     async def _act(self, move: Move) -> tuple[list[Result], bool]:
         """The results, and whether the move was carried out to its end."""

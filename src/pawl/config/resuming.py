@@ -40,6 +40,12 @@ def with_edits(values: Json, then: Json | None, now: Json, unread: Collection[st
     """
     if then is None:
         then, now = {}, {"models": now.get("models", {})}
+    for key in ("protect", "artifacts"):
+        if added := set(now.get(key, ())) - {*then.get(key, ()), *values[key]}:
+            raise UsageError(
+                f"{min(added)} was added to {key} since this run began, and it cannot be held to "
+                "that. Start a new run, or take that out until this one has ended."
+            )
     defaults = dict(_flat(Settings.model_construct().model_dump(mode="json")))
     had, before, after = dict(_flat(values)), dict(_flat(then)), dict(_flat(now))
     for path in before.keys() | after.keys():

@@ -1,6 +1,5 @@
 """Whether a setting in a project's file asks for more than its user's own settings allow."""
 
-from collections.abc import Iterator
 from typing import Any, get_args
 
 from pawl.config.settings import Settings
@@ -22,9 +21,12 @@ def loosens(key: str, value: Any, users: Json) -> bool:
     if key in LIMITS:
         limit = users.get(key, Settings.model_fields[key].default)
         limit = _USUAL.get(key) if limit is None else limit
-        return limit is not None and bool(value > limit)
+        own = [one.get(key) for one in users.get("models", {}).values()]
+        return any(most is not None and value > most for most in (limit, *own))
     if key in ("model", "roles"):
-        return not all(_stays_near(name, users) for name in _models({key: value}))
+        chains = {"main": [value]} if key == "model" else value
+        named = ((role, name) for role, names in chains.items() for name in names)
+        return not all(_stays_near(role, name.strip(), users) for role, name in named)
     if key == "effort":
         return get_args(Effort).index(value) > get_args(Effort).index(users.get(key, "low"))
     if key == "memory":
@@ -35,22 +37,16 @@ def loosens(key: str, value: Any, users: Json) -> bool:
     return key == "artifacts" and not set(users.get(key, ())) <= set(value)
 
 
-def _stays_near(name: str, users: Json) -> bool:
-    """Whether the project's code would go only where the user sends it anyway."""
-    chosen = list(_models(users))
-    if name in chosen:
+def _stays_near(role: str, name: str, users: Json) -> bool:
+    """Whether what a role is shown would go only where the user sends it anyway."""
+    roles = users.get("roles", {})
+    main = users.get("model") or next(iter(roles.get("main", ())), None)
+    if name == main or (role != "main" and name in roles.get(role, ())):
         return True
-    if name.endswith("cloud"):  # Ollama hands these to its own servers.
+    if name.lower().endswith("cloud"):  # Ollama hands these to its own servers.
         return False
-    if not chosen:
+    if not main:
         provider = PROVIDERS.get(name.partition("/")[0])
         return provider is not None and not provider.key_variables
-    own_address = users.get("models", {}).get(chosen[0], {}).get("base_url")
-    return vendor_of(name) == vendor_of(chosen[0]) and not own_address
-
-
-def _models(values: Json) -> Iterator[str]:
-    """The main one comes first."""
-    roles = values.get("roles", {})
-    yield from filter(None, [values.get("model")])
-    yield from (name for role in sorted(roles, key="main".__ne__) for name in roles[role])
+    addresses = (users.get("models", {}).get(one, {}).get("base_url") for one in (main, name))
+    return vendor_of(name) == vendor_of(main) and len(set(addresses)) == 1

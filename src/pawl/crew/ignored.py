@@ -11,8 +11,10 @@ from pawl.sandbox.listing import BY_PRODUCTS
 #: Caches and dependencies, which can be made again.
 _REMADE = BY_PRODUCTS | {
     *(".cache", ".coverage", ".DS_Store", ".eggs", ".gradle", ".next", ".nox", ".parcel-cache"),
-    *(".pnpm-store", ".terraform", ".turbo", ".yarn", "Pods", "bower_components", "vendor"),
+    *(".pnpm-store", ".terraform", ".turbo", ".yarn", "Pods", "bower_components"),
 }
+#: It holds dependencies only where git ignores it by that name.
+_VENDOR = "vendor"
 _REMADE_ENDINGS = (".pyc", ".egg-info", ".o", ".class", ".tsbuildinfo")
 #: A folder with one of these is a cache or a virtual environment, whatever its name.
 _TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
@@ -32,7 +34,7 @@ def keep_ignored(worktree: Worktree, folder: Path, skipped: Callable[[str], bool
 
 def _files(top: Path, start: str) -> Iterator[str]:
     """A link is left out: it holds no work, and may lead anywhere."""
-    waiting = [start] if _REMADE.isdisjoint(start.split("/")) else []
+    waiting = [start] if (_REMADE | {_VENDOR}).isdisjoint(start.split("/")) else []
     while waiting:
         whole = top / (path := waiting.pop())
         if whole.name in _REMADE or path.endswith(_REMADE_ENDINGS) or whole.is_symlink():

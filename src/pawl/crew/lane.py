@@ -148,7 +148,7 @@ class Attempt:
         by_status = self._lane.is_gate and (
             silent or (self._lane.role == TESTER and self._lane.command is not None)
         )
-        if not by_status:
+        if self._lane.is_gate and not by_status:
             self._require_usage()
         if self._lane.is_gate and not (by_status or self._report["verdict"]):
             await self._run_command(command, _ASK_AGAIN)
@@ -165,6 +165,8 @@ class Attempt:
         self._report["verdict"] = strictest([heard, self._report["verdict"]])
         if self._lane.is_gate:
             _require(outcome, "blocked", "Its exit status blocks the landing.")
+        else:
+            self._require_usage()
         _require(outcome, "worker_failed", "The worker command failed.")
         return is_silent(outcome.output)
 

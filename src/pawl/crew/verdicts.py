@@ -7,18 +7,24 @@ APPROVE, BLOCK = "approve", "block"
 
 _MARKUP = r"[\s*_#>`\"'-]*+"
 _STATED = re.compile(
-    rf"^{_MARKUP}(?:(?:my|final|overall|review|the) ){{0,2}}(?:verdict|decision|recommendation)"
+    rf"^{_MARKUP}(?:(?:my|final|overall|review|the) ){{0,2}}verdict"
     rf"[*_]*(?: is)?[ \t*_]*(?:[:=\u2014\u2013-]|(?<= is )|$)\W*+(?P<said>.+)",
     re.IGNORECASE | re.MULTILINE,
 )
 _APPROVAL = re.compile(
     r"\W*(?:approved?|lgtm|pass(?:ed)?|accept(?:ed)?|ship it)[*_]*(?:\s*$|\s*[^\w\s?])", re.I
 )
-#: With one of these, an approval is not of the work as it stands.
+#: Without the word "verdict", only an opening that can mean nothing else approves.
+_BARE_APPROVAL = re.compile(r"[\s*_#]*(?:approved?|lgtm)[*_]*(?:[.!]|$)", re.IGNORECASE)
+#: With one of these in its own sentence, an approval is not of the work as it stands.
 _CONDITION = re.compile(
-    r"\b(?:but|if|once|after|unless|until|pending|provided|except|however|not|block\w*)\b|n't",
+    r"\b(?:if|once|after|unless|until|pending|provided|assuming|except|apart|aside|long as|subject"
+    r"|not|false|block\w*)\b|n't|\W\s*no\W*$",
     re.IGNORECASE,
 )
+#: Nor is it with one of these anywhere in its line.
+_RESERVATION = re.compile(r"\b(?:but|however|must|before merging)\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _HARMLESS = re.compile(r"\b(?:no|non-?|nothing)\s*block\w*", re.IGNORECASE)
 _OBJECTION = re.compile(
     rf"(?:^|[.!] ){_MARKUP}"
@@ -28,13 +34,16 @@ _OBJECTION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _UNABLE = (
-    r"(?:I|we) (?:could ?n[o']t|can ?n?[o']t|(?:was|were|am|are) (?:unable|not able) to|failed to)"
+    r"(?:I|we)(?: could ?n[o']t| can ?n?[o']t| failed to"
+    r"|(?: was| were| am| are|'m)(?: unable| not able|n't able) to)"
 )
 _GAVE_UP = re.compile(
-    rf"(?:{_UNABLE}|^\W*(?:could not|unable to|failed to)) (?:do|complete|finish|solve|meet) "
-    r"(?:this|it|that|the (?:task|goal|work|job))\b|\b(?:I|we) (?:give|gave|am giving) up\b",
+    rf"(?:{_UNABLE}|^\W*(?:could not|unable to|failed to)) "
+    r"(?:do|complete|finish|solve|meet|fix|implement|resolve) (?:this|it|that|the)\b"
+    r"|\b(?:I|we) (?:give|gave|am giving) up\b",
     re.IGNORECASE,
 )
+_FOUND_A_WAY = re.compile(r"\b(?:so|but|instead,?) (?:I|we)\b(?! (?:give|gave|stop|left))|at first")
 _COULD_NOT = re.compile(
     rf"(?:{_UNABLE}|^\W*(?:could not|unable to|cannot|giving up))(?! (?:find|see) any)"
     r"|\b(?:cannot|could not) be (?:done|met)",
@@ -46,8 +55,9 @@ def verdict_of(said: str) -> str | None:
     """Of the words that follow `Verdict:`. Whatever is no plain approval blocks."""
     if not said.strip():
         return None
-    plain = _APPROVAL.match(said) and not _CONDITION.search(_HARMLESS.sub("", said))
-    return APPROVE if plain else BLOCK
+    said = _HARMLESS.sub("", said)
+    hedged = _CONDITION.search(_SENTENCE_END.split(said, 1)[0]) or _RESERVATION.search(said)
+    return APPROVE if _APPROVAL.match(said) and not hedged else BLOCK
 
 
 def verdict_in(words: str) -> str | None:
@@ -56,9 +66,8 @@ def verdict_in(words: str) -> str | None:
     found = [verdict_of(match["said"]) for match in _STATED.finditer(words)]
     if _OBJECTION.search(words):
         found.append(BLOCK)
-    # Without the word "verdict", only an opening that can mean nothing else approves.
     opening = words.strip().partition("\n")[0]
-    if re.match(r"\W*(?:approved?|lgtm)\b", opening, re.I) and verdict_of(opening) == APPROVE:
+    if _BARE_APPROVAL.match(opening) and verdict_of(opening) == APPROVE:
         found.append(APPROVE)
     return strictest(found)
 
@@ -71,4 +80,8 @@ def strictest(verdicts: Iterable[str | None]) -> str | None:
 def gave_up(sayings: Iterable[str], *, idle: bool) -> bool:
     """`idle` is for a lane that was to change files and changed none, where less is enough."""
     texts = [text.replace("\u2019", "'") for text in sayings]
-    return any(_GAVE_UP.search(text) or (idle and _COULD_NOT.search(text)) for text in texts)
+    sentences = [sentence for text in texts for sentence in _SENTENCE_END.split(text)]
+    return any(
+        (_GAVE_UP.search(one) and not _FOUND_A_WAY.search(one)) or (idle and _COULD_NOT.search(one))
+        for one in sentences
+    )

@@ -6,13 +6,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from pawl.agent.strategies.reading import objects_in
-from pawl.core.messages import Json, Message, Reply, ToolCall
+from pawl.core.messages import Json, Message, Reply, ToolCall, UserMessage
 from pawl.models.exchange import read_call
 
 _ADVICE = (
     "Nothing ran, because your tool call was written as text. (If it was only an example, say so "
     "after it.) Make a real tool call, or reply with only the JSON of one call. From now on, write "
     "no words before or after a call."
+)
+_NEVER_RUN = (
+    "Nothing ran, because that tool call is only text. If it is your answer, add a sentence after "
+    "it that calls it an example. To run it, make a real tool call."
 )
 _INVALID = (
     "Nothing ran, because the JSON of your tool call is not valid. A text is in one pair of double "
@@ -26,24 +30,29 @@ _OPENS_CALL = r"<tool_call>|<function[=_]|\[TOOL_CALLS\]|<\|python_tag\|>|<invok
 _INTENT = re.compile(
     r"\b(?:I['\u2019]ll|I will|I need to|I am going to|let me|let['\u2019]s)\b", re.I
 )
-_EXAMPLE = re.compile(r"example|looks? like|\b(?:is how|would|format|syntax)\b", re.IGNORECASE)
+_EXAMPLE = re.compile(
+    r"example|instance|e\.g\.|such as|looks? like|quot|\b(?:is how|would|format|syntax|not run)\b",
+    re.IGNORECASE,
+)
+_ABOUT_CALLS = re.compile(r"(?:tool|function)[ _-]?(?:call|use)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class TextCalls:
     """The calls of the offered tools in one reply."""
 
-    calls: tuple[ToolCall, ...]
-    #: The reply holds nothing else.
-    alone: bool
+    #: Those that may run, since the reply is nothing else and can mean nothing else.
+    runnable: tuple[ToolCall, ...]
     #: It reads as a step that the model wants taken, and not as an answer that quotes one.
     meant: bool
     #: What to tell the model, if none of them runs.
     advice: str = _ADVICE
 
 
-def find_text_calls(text: str, tools: Collection[str]) -> TextCalls | None:
-    """None if the text holds nothing like a call."""
+def find_text_calls(
+    text: str, tools: Collection[str], context: Sequence[Message] = ()
+) -> TextCalls | None:
+    """None if the text holds nothing like a call. `context` is what came before it."""
     calls, gaps, position = [], [], 0
     for start, end, value in objects_in(text):
         if found := list(_calls_in(value, tools)):
@@ -52,19 +61,31 @@ def find_text_calls(text: str, tools: Collection[str]) -> TextCalls | None:
             position = end
     if not calls:
         return _broken_call(text, tools)
-    last = bool(_WRAPPING.fullmatch(text, position))
-    alone = last and all(map(_WRAPPING.fullmatch, gaps))
-    first = _WRAPPING.fullmatch(gaps[0]) and not _EXAMPLE.search(text, position)
-    return TextCalls(tuple(calls), alone, bool(first or last or _INTENT.search(gaps[0])))
+    first, last = (bool(_WRAPPING.fullmatch(gap)) for gap in (gaps[0], text[position:]))
+    quoted = any(_is_quoted(call, context) for call in calls)
+    if last and all(map(_WRAPPING.fullmatch, gaps)):
+        runs = not (quoted or _asks_about_calls(context))
+        return TextCalls(tuple(calls) if runs else (), True, _ADVICE if runs else _NEVER_RUN)
+    # A model that has made real calls knows how, so one amid its prose is a quotation.
+    able = any(isinstance(one, Reply) and one.calls for one in context)
+    shown = quoted or _EXAMPLE.search(text, position) or (not last and _EXAMPLE.search(gaps[0]))
+    unmarked = not shown and (first or last or not able)
+    return TextCalls((), bool(unmarked or (_INTENT.search(gaps[0]) and not quoted)))
 
 
-def is_quoted(call: ToolCall, messages: Sequence[Message]) -> bool:
+def _asks_about_calls(context: Sequence[Message]) -> bool:
+    """If the user speaks of calls, one that stands alone may be just what they asked to see."""
+    asked = (one.text for one in context if isinstance(one, UserMessage) and one.pinned)
+    return any(_ABOUT_CALLS.search(text) for text in asked)
+
+
+def _is_quoted(call: ToolCall, context: Sequence[Message]) -> bool:
     """Whether the model was shown this call, in a file or by the user, and may be repeating it."""
     values = [value for value in call.arguments.values() if isinstance(value, str)]
     return any(
         f'"{call.name}"' in message.text
         and all(one in message.text or json.dumps(one)[1:-1] in message.text for one in values)
-        for message in messages
+        for message in context
         if not isinstance(message, Reply)
     )
 
@@ -85,10 +106,14 @@ def _calls_in(value: Json, tools: Collection[str]) -> Iterator[ToolCall]:
 
 
 def _broken_call(text: str, tools: Collection[str]) -> TextCalls | None:
-    """A call in JSON that is not valid, or in a form that cannot be read for sure."""
+    """A call of no such tool, or in JSON that is not valid, or in a form that cannot be read."""
     names = "|".join(map(re.escape, tools)) or "(?!)"
-    if re.search(rf'\{{\s*"name"\s*:\s*"(?:{names})"\s*,\s*"(?:arguments|parameters)"', text):
-        return TextCalls((), False, True, _INVALID)
+    as_json = r'\{{\s*"name"\s*:\s*"(?:{})"\s*,\s*"(?:arguments|parameters)"'
+    own_line = re.search(rf"^[ \t]*(?:{_MARKS})?{as_json.format(names)}", text, re.MULTILINE)
+    if own_line and not _EXAMPLE.search(text, 0, own_line.start()):
+        return TextCalls((), True, _INVALID)
+    if re.match(_WRAPPING.pattern + as_json.format('[^"]*'), text):
+        return TextCalls((), True, f"Nothing ran. Call one of your tools: {', '.join(tools)}.")
     at_start = rf"\s*(?:```[a-z_]*\s*)?(?:{_OPENS_CALL}|\[?(?:{names})\(\s*(?:\w+\s*=|[\"{{]))"
     at_end = text.rstrip().endswith(("</tool_call>", "</function>", "</function_calls>"))
-    return TextCalls((), False, True) if re.match(at_start, text) or at_end else None
+    return TextCalls((), True) if re.match(at_start, text) or at_end else None
