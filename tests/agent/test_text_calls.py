@@ -75,3 +75,14 @@ def test_a_call_that_the_user_asked_to_see_never_runs(agent, server):
     shown = [Say(f"{FENCE}\nThat is an example.")] * 2
     result = agent([Say(FENCE)] * 3, shown, instruction="Show me the JSON of a tool call.")
     assert (result.status, result.changed_files) == ("completed", [])
+
+
+def test_steps_written_out_to_the_limit_are_met_with_a_request_for_one_call(agent, server):
+    result = agent(Say(f"Step 1:\n{FENCE}\nStep 2:", cut=True), Say(FENCE), done())
+    assert "one tool call" in server.told(1)
+    assert (result.status, Path("log").read_text()) == ("completed", "x\n")
+
+
+def test_a_call_that_is_cut_off_never_runs(agent, server):
+    agent(Say(FENCE), Say(FENCE, cut=True), done())
+    assert not Path("log").exists()

@@ -7,7 +7,7 @@ from pawl.agent.completion import Completion
 from pawl.agent.journal import Journal
 from pawl.agent.repetition import Repetition
 from pawl.agent.strategies.base import Move, Strategy
-from pawl.agent.strategies.text_calls import TextCalls, find_text_calls
+from pawl.agent.strategies.text_calls import TextCalls, find_text_calls, has_called
 from pawl.core.events import ModelFinished
 from pawl.core.messages import Reply, ToolCall
 from pawl.core.status import Stop
@@ -17,9 +17,10 @@ from pawl.sandbox.shell import TIMED_OUT_ENDING
 from pawl.tools.middleware import Result
 from pawl.tools.toolbox import Toolbox
 
-_CUT = Move(
-    fault="Your reply was cut off at the output limit, so nothing in it ran. "
-    "Think more briefly, and send less at a time: write a long file in parts."
+_CUT = "Your reply was cut off at the output limit, so nothing in it ran. "
+_SEND_LESS = "Think more briefly, and send less at a time: write a long file in parts."
+_ONE_CALL = (
+    "Do not explain or plan. Reply with one tool call and no other words, or a short answer."
 )
 #: The kind of message that answers a tool call written as text.
 _CALL_AS_TEXT = "call_as_text"
@@ -38,15 +39,7 @@ class Loop:
         """Returns when the task is done. Any other ending raises `Stop`."""
         repetition = Repetition()
         while True:
-            reply = await self._ask()
-            written = self._written(reply)
-            if written and written.meant:
-                move, kind = Move(fault=written.advice), _CALL_AS_TEXT
-            else:
-                move, kind = (
-                    _CUT if reply.finish == "cut" else self.strategy.read(reply),
-                    "feedback",
-                )
+            move, kind = self._read(await self._ask())
             results, whole = await self._act(move)
             if move.fault:
                 self.journal.say(kind, move.fault)
@@ -56,6 +49,19 @@ class Loop:
                 return
             if warning := repetition.note(move, results):
                 self.journal.say("repetition", warning)
+
+    def _read(self, reply: Reply) -> tuple[Move, str]:
+        """The move, and the kind of message that would tell the model of its fault."""
+        if reply.finish == "cut":
+            # One that has never made a call is writing out steps, and has no long file to split.
+            history = self.journal.history.messages
+            if self.strategy.native and not (reply.calls or has_called(history)):
+                return Move(fault=_CUT + _ONE_CALL), _CALL_AS_TEXT
+            return Move(fault=_CUT + _SEND_LESS), "feedback"
+        written = self._written(reply)
+        if written and written.meant:
+            return Move(fault=written.advice), _CALL_AS_TEXT
+        return self.strategy.read(reply), "feedback"
 
     async def _ask(self) -> Reply:
         while True:

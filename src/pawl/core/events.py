@@ -44,13 +44,10 @@ class Event:
         known = kind.__dataclass_fields__.keys() - {"type"}
         if kind is UnknownEvent:
             data = data | {"data": data}
-        return kind(
-            **{
-                key: _FIELDS[key](v) if key in _FIELDS else v
-                for key, v in data.items()
-                if key in known
-            }
-        )
+        values: Json = {
+            key: _FIELDS[key](v) if key in _FIELDS else v for key, v in data.items() if key in known
+        }
+        return kind(**values)
 
 
 _FIELDS: dict[str, Callable[[Any], object]] = {

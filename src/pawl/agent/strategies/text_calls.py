@@ -67,10 +67,14 @@ def find_text_calls(
         runs = not (quoted or _asks_about_calls(context))
         return TextCalls(tuple(calls) if runs else (), True, _ADVICE if runs else _NEVER_RUN)
     # A model that has made real calls knows how, so one amid its prose is a quotation.
-    able = any(isinstance(one, Reply) and one.calls for one in context)
+    able = has_called(context)
     shown = quoted or _EXAMPLE.search(text, position) or (not last and _EXAMPLE.search(gaps[0]))
     unmarked = not shown and (first or last or not able)
     return TextCalls((), bool(unmarked or (_INTENT.search(gaps[0]) and not quoted)))
+
+
+def has_called(context: Sequence[Message]) -> bool:
+    return any(isinstance(one, Reply) and one.calls for one in context)
 
 
 def _asks_about_calls(context: Sequence[Message]) -> bool:
