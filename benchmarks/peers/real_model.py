@@ -11,7 +11,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
+
+import yaml
 
 import pawl
 from benchmarks.peers.agents.contenders import PEERS
@@ -37,7 +40,7 @@ def run_pawl(options: argparse.Namespace, out: Path) -> Results:
             f"[models.{json.dumps(options.model)}]\n"
             f"max_output_tokens = {options.max_output}\ntimeout = {PATIENCE_SECONDS}\n"
         )
-        command = [sys.executable, "-m", "pawl", "eval", "run", "starter", "--json"]
+        command = [sys.executable, "-m", "pawl", "eval", "run", str(options.suite), "--json"]
         command += ["--model", options.model, "--base-url", options.base_url, "--project", str(out)]
         command += ["--max-steps", str(options.steps), "--max-time", str(PATIENCE_SECONDS)]
         command += ["--max-parallel-lanes", str(options.at_once)]
@@ -52,7 +55,7 @@ def run_pawl(options: argparse.Namespace, out: Path) -> Results:
 def run_mini(options: argparse.Namespace, out: Path) -> Results:
     python = python_for(PEERS[0].name, *PEERS[0].requirements)
     with pawl.open(project=out) as workspace:
-        tasks = workspace.evals.read(Path("starter")).tasks
+        tasks = workspace.evals.read(options.suite).tasks
     with ThreadPoolExecutor(options.at_once) as pool:
         return list(pool.map(partial(try_mini, options, out, python), tasks))
 
@@ -85,6 +88,13 @@ def try_mini(options: argparse.Namespace, out: Path, python: Path, task: Task) -
     return grade.outcome == "passed", said["claimed"]
 
 
+def first_tasks(count: int, out: Path) -> Path:
+    suite = yaml.safe_load(files("pawl.evals").joinpath("starter.yaml").read_text("utf-8"))
+    out.mkdir(parents=True, exist_ok=True)
+    (path := out / "suite.json").write_text(json.dumps(suite | {"tasks": suite["tasks"][:count]}))
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, metavar="PROVIDER/NAME")
@@ -94,8 +104,10 @@ def main() -> None:
     parser.add_argument("--agents", nargs="+", choices=agents, default=agents)
     parser.add_argument("--steps", type=int, default=6, help="the most replies for a task")
     parser.add_argument("--max-output", type=int, default=400, help="the most tokens of a reply")
-    parser.add_argument("--at-once", type=int, default=4)
+    parser.add_argument("--at-once", type=int, default=1)
+    parser.add_argument("--tasks", type=int, default=20, help="how many, from the suite's start")
     options = parser.parse_args()
+    options.suite = first_tasks(options.tasks, options.out.resolve())
     for agent in options.agents:
         (out := options.out.resolve() / agent).mkdir(parents=True, exist_ok=True)
         results = (run_pawl if agent == "pawl" else run_mini)(options, out)

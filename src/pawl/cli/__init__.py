@@ -5,32 +5,12 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from pawl.cli import (
-    chat,
-    configure,
-    crew,
-    demo,
-    doctor,
-    evals,
-    guard,
-    learn,
-    librarian,
-    mcp,
-    memory,
-    plan,
-    run,
-    runs,
-    team,
-    tenants,
-    trust,
-    tune,
-    undo,
-)
 from pawl.cli.options import SeveralValues
 from pawl.cli.output import complain, group
 from pawl.core.disk import explained
@@ -38,36 +18,36 @@ from pawl.core.errors import PawlError, UsageError
 
 _OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
-app = group(
-    "An agent runtime that survives ordinary mishaps and does not claim a false success.", top=True
-)
-app.command()(chat.chat)
-app.command()(run.run)
-app.command()(undo.undo)
-app.add_typer(runs.app, name="runs")
-app.command()(memory.remember)
-app.command()(memory.recall)
-app.add_typer(memory.app, name="memory")
-app.command()(mcp.mcp)
-app.command(cls=SeveralValues)(plan.plan)
-app.add_typer(crew.app, name="crew")
-app.add_typer(guard.app, name="guard")
-app.add_typer(evals.app, name="eval")
-app.command()(tune.tune)
-app.add_typer(librarian.app, name="librarian")
-app.command()(learn.learn)
-app.command()(learn.forge)
-app.add_typer(learn.tools, name="tools")
-app.command()(team.serve)
-app.command()(team.ui)
-app.command()(team.worker)
-app.add_typer(tenants.app, name="tenant")
-app.add_typer(team.store, name="store")
-app.command()(demo.demo)
-app.command()(doctor.doctor)
-app.command()(configure.init)
-app.command()(configure.config)
-app.command()(trust.trust)
+#: Where in this package each command, or group of commands, is defined.
+COMMANDS = {
+    "chat": "chat.chat",
+    "run": "run.run",
+    "undo": "undo.undo",
+    "runs": "runs.app",
+    "remember": "memory.remember",
+    "recall": "memory.recall",
+    "memory": "memory.app",
+    "mcp": "mcp.mcp",
+    "plan": "plan.plan",
+    "crew": "crew.app",
+    "guard": "guard.app",
+    "eval": "evals.app",
+    "tune": "tune.tune",
+    "librarian": "librarian.app",
+    "learn": "learn.learn",
+    "forge": "learn.forge",
+    "tools": "learn.tools",
+    "serve": "team.serve",
+    "ui": "team.ui",
+    "worker": "team.worker",
+    "tenant": "tenants.app",
+    "store": "team.store",
+    "demo": "demo.demo",
+    "doctor": "doctor.doctor",
+    "init": "configure.init",
+    "config": "configure.config",
+    "trust": "trust.trust",
+}
 
 
 def _show_version(wanted: bool) -> None:
@@ -78,7 +58,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -88,16 +67,36 @@ def _options(
     pass
 
 
+def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = group(
+        "An agent runtime that survives ordinary mishaps and does not claim a false success.",
+        top=True,
+    )
+    app.callback()(_options)
+    for name in names:
+        module, attribute = COMMANDS[name].split(".")
+        command = getattr(import_module(f"pawl.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, cls=SeveralValues if name == "plan" else None)(command)
+    return app
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     if not words and "_PAWL_COMPLETE" not in os.environ:
         words = ["chat" if os.isatty(0) and os.isatty(1) else "--help"]
     elif words and words[0].startswith("-") and words[0] not in _OWN_OPTIONS and os.isatty(0):
         words = ["chat", *words]
-    _start(app, "pawl", words)
+    # To build every command would be a tenth of a run's start.
+    named = [word for word in words[:1] if word in COMMANDS]
+    _start(build(named or COMMANDS), "pawl", words)
 
 
 def worker_pattern() -> None:
+    from pawl.cli import plan
+
     selector = group("pawl's planner alone, with its plan as JSON.")
     selector.callback()(_options)
     selector.command("select", cls=SeveralValues)(plan.select)
