@@ -155,7 +155,7 @@ def test_a_providers_failure_is_reported_as_one_and_graded(trial, server):
     ],
 )
 def test_each_kind_of_failure_is_the_error_that_harbor_knows(trial, server, failure, error):
-    assert outcome(trial(failure, reasoning_effort="low"))[1] == error
+    assert trial(failure, reasoning_effort="low").exception_info.exception_type == error
     assert server.requests[0]["reasoning_effort"] == "low"
 
 
@@ -199,7 +199,8 @@ def test_at_harbors_timeout_pawl_is_stopped_before_it_is_graded(root, trial, ser
     ("model", "options", "words"),
     [
         (None, {}, "Give --model"),
-        ("gemini/x", {}, "one of openai"),
+        ("nowhere/x", {}, "one of openai"),
+        ("gemini/x", {}, "Set GEMINI_API_KEY"),
         ("anthropic/x", {}, "Set ANTHROPIC_API_KEY"),
         ("vllm/x", {}, "Give --base-url"),
         ("openai/x", {"source": "pawl-agent"}, "a wheel that exists"),

@@ -228,7 +228,7 @@ class Pawl(BaseInstalledAgent):
         await self.exec_as_root(environment, f"mkdir -p {path} && chown {int(user)} {path}")
 
     async def _raise_if_no_attempt(self, environment: BaseEnvironment, exit_code: int) -> None:
-        """A run that fails at its task is a result. Harbor also grades after these two errors."""
+        """A run that fails at its task is a result. By these errors Harbor retries or grades."""
         event = await self._last(environment, "run.finished")
         if event.get("stop_reason") == "model_error":
             cause = (await self._last(environment, "model.failed")).get("cause")
