@@ -127,6 +127,18 @@ def test_the_kill_switch_restores_the_baselines_view_and_keeps_the_evidence(work
         assert current(other.memory) == current(memory)
 
 
+def test_a_users_listener_does_not_keep_a_rollback_from_restoring_notes(workspace):
+    put_in(workspace, "active")
+    heard = []
+    guard = workspace.guard("pawl-librarian", on_decision=heard.append)
+    for text in (OLD, NEW):
+        workspace.memory.remember(text)
+    assert current(workspace.memory) == [NEW]
+    guard.rollback()
+    assert heard
+    assert current(workspace.memory) == [OLD, NEW]
+
+
 NOTES = [
     OLD,
     NEW,

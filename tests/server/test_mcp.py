@@ -72,6 +72,15 @@ def test_a_note_cannot_close_the_fence_of_a_structured_result(workspace):
     assert [text.count("</memories>") for text in (result["answer"], *result["notes"])] == [1, 1]
 
 
+def test_a_call_that_fails_is_marked_as_an_error():
+    async def talk():
+        async with mcp.Client(stdio(), read_timeout_seconds=60) as client:
+            calls = ({"text": "A note."}, {"words": "A note."})
+            return [(await client.call_tool("remember", one)).is_error for one in calls]
+
+    assert asyncio.run(talk()) == [False, True]
+
+
 def test_started_at_home_it_names_the_line_to_add():
     (result,) = converse(stdio(cwd=Path.home()), ("remember", "A note."))
     assert result["status"] == "rejected"
