@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import apsw
@@ -151,3 +152,14 @@ def test_a_terminal_gets_a_live_table():
     subprocess.run([*PAWL, *words], stderr=theirs, stdout=subprocess.DEVNULL, check=True)
     rows = os.read(ours, 100_000).decode().splitlines()
     assert any("running" in row and "1,234" in row and "$0.5000" in row for row in rows)
+
+
+def test_an_old_sqlite_is_named_before_any_work():
+    old = "import sqlite3; sqlite3.sqlite_version_info = 3, 31, 1; import pawl.__main__"
+    doctor, refused = (
+        subprocess.run([sys.executable, "-c", old, *words], capture_output=True, text=True)
+        for words in (["doctor"], ["crew", "run", str(plan()), "--worker-command", WRITE])
+    )
+    words = "SQLite 3.35 or later, and this Python has 3.31.1"
+    assert (words in doctor.stdout, words in refused.stderr) == (True, True)
+    assert (refused.returncode, pawl_command("crew", "status").returncode) == (2, 2)

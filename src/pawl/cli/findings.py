@@ -22,6 +22,7 @@ from pawl.core.recall import NO_ENCODER
 from pawl.core.secrets import Secrets
 from pawl.core.text import count
 from pawl.core.usage import Usage
+from pawl.crew.sqlite_floor import lack_of_sqlite
 from pawl.encoders.files import EncoderError, find_files, lack_of_runtime
 from pawl.models.prices import context_window, cost_of
 from pawl.models.providers import PROVIDERS
@@ -65,6 +66,8 @@ def examine(
         yield Finding("ok", "git", git)
     else:
         yield Finding("missing", "git", "Install git, for crews and so that .gitignore is heeded.")
+    if lack := lack_of_sqlite():
+        yield Finding("missing", "crews", lack)
 
 
 def _try(subject: str, describe: Callable[[], str]) -> Finding:

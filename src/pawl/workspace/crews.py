@@ -40,6 +40,7 @@ from pawl.crew.leftovers import end_survivors
 from pawl.crew.omissions import find_omissions
 from pawl.crew.seats import Seat
 from pawl.crew.site import CHECKOUT, Halt, Options, Site, Source
+from pawl.crew.sqlite_floor import lack_of_sqlite
 from pawl.crew.worktree import Worktree, find_root
 from pawl.fleet.depot import Depot
 from pawl.fleet.roster import Roster
@@ -225,6 +226,8 @@ class Crews:
         if workers and needs_checkout(options, git, base):
             workers = set()
             warnings.append(f"The lanes stay here, since no worker has your {CHECKOUT}.")
+        if not workers and (lack := lack_of_sqlite()):
+            raise UsageError(lack)
         # Workers have keys and a sandbox of their own, and check them as they take a lane.
         keys = [] if workers else check_lanes(graph.lanes, settings, options)
         if workers:
