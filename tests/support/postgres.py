@@ -1,11 +1,12 @@
 """A real PostgreSQL server in a temporary folder."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -20,18 +21,25 @@ def _programs():
     return found and Path(found).resolve().parent
 
 
+def _lasting_port():
+    """Below those that the system hands out, or another test's connection could take it first."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
 class Postgres:
     def __init__(self, programs, folder):
         self._programs, self._folder = programs, folder
         # It refuses to run as root.
         self._as = {"user": "nobody"} if os.geteuid() == 0 else {}
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
         (folder / "password").write_text(PASSWORD)
         if self._as:
             shutil.chown(folder, "nobody")
         options = ["-U", "pawl", "-A", "md5", "--pwfile=password", "-E", "UTF8", "--locale=C"]
         self._run("initdb", *options, "--no-sync")
+        self._port = _lasting_port()
         self.start()
 
     def new_store(self):

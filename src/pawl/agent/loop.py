@@ -55,7 +55,7 @@ class Loop:
         if reply.finish == "cut":
             # One that has never made a call is writing out steps, and has no long file to split.
             history = self.journal.history.messages
-            if self.strategy.native and not (reply.calls or has_called(history)):
+            if self.strategy.native and reply.text and not (reply.calls or has_called(history)):
                 return Move(fault=_CUT + _ONE_CALL), _CALL_AS_TEXT
             return Move(fault=_CUT + _SEND_LESS), "feedback"
         written = self._written(reply)
