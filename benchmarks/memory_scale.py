@@ -21,7 +21,6 @@ from pathlib import Path
 import numpy as np
 
 from pawl.core.memory_policy import ENGLISH_ENCODER, NO_ENCODER, MemoryPolicy
-from pawl.db.copying import copy_store
 from pawl.db.database import Database
 from pawl.db.sqlite import SQLite
 from pawl.db.stores import open_database
@@ -32,6 +31,7 @@ from pawl.memory.index.vectors import packed
 from pawl.memory.memory import Memory
 from pawl.memory.store import MemoryStore
 from pawl.memory.text.passages import passage_spans
+from pawl.workspace.backups import copy_whole
 
 _PROBES = 200
 
@@ -86,14 +86,13 @@ def build(haystacks: list[Haystack], folder: Path, size: int) -> None:
             )
 
 
-def measure_search(haystacks: list[Haystack], database: Database, size: int) -> None:
+def measure_search(questions: list[str], memory: Memory, size: int) -> None:
     chance = random.Random(0)
-    questions = [query.text for haystack in haystacks for query in haystack.queries]
-    questions = chance.choices(questions, k=_PROBES)
-    memory = Memory(MemoryStore(database, "default"), MemoryPolicy())
     print(f"First search, with loading: {seconds(partial(memory.search, questions[0])):.1f} s")
     rows = [0, size - 1, *chance.sample(range(size), _PROBES - 2)]
     found = sum(str(row) in {hit.source_id for hit in memory.search(f"w{row}x")} for row in rows)
+    for question in questions:
+        memory.search(question)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e6 if sys.platform == "darwin" else 977
     )
@@ -112,6 +111,18 @@ def measure_search(haystacks: list[Haystack], database: Database, size: int) -> 
     print(f"Rows found by their own word: {found} of {len(rows)}")
 
 
+def measure_agreement(questions: list[str], memory: Memory, exact: Memory) -> None:
+    def top(one: Memory) -> set[tuple[int, str]]:
+        return {(at, hit.id) for at, text in enumerate(questions) for hit in one.search(text)}
+
+    found, wanted = top(memory), top(exact)
+    print(f"Kept of the top 10 of an index in the process: {len(found & wanted) / len(wanted):.2%}")
+
+
+def opened(database: Database) -> Memory:
+    return Memory(MemoryStore(database, "default"), MemoryPolicy())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -125,12 +136,19 @@ def main() -> None:
     haystacks = read_haystacks(options.data)[:4]
     if options.build:
         build(haystacks, options.build, options.turns)
-    elif options.built:
-        built = SQLite(options.built / "large")
         if options.postgres:
-            copy_store(built, open_database(options.postgres), lambda table, rows: None)
-        database = open_database(options.postgres) if options.postgres else built
-        measure_search(haystacks, database, options.turns)
+            copy = partial(copy_whole, options.build / "large", options.postgres, lambda *_: None)
+            print(f"The copy, with its index: {seconds(copy):.0f} s")
+    elif options.built:
+        asked = [query.text for haystack in haystacks for query in haystack.queries]
+        questions, built = (
+            random.Random(0).choices(asked, k=_PROBES),
+            SQLite(options.built / "large"),
+        )
+        memory = opened(open_database(options.postgres) if options.postgres else built)
+        measure_search(questions, memory, options.turns)
+        if options.postgres:
+            measure_agreement(questions, memory, opened(built))
     else:
         with tempfile.TemporaryDirectory() as folder:
             for stage in ("--build", "--built"):  # Apart, so that the peak is that of searching.

@@ -42,9 +42,16 @@ class Postgres:
         self._port = _lasting_port()
         self.start()
 
-    def new_store(self):
-        address = f"pawl:{PASSWORD}@127.0.0.1:{self._port}"
-        return f"postgresql://{address}/postgres?schema=s{os.urandom(6).hex()}"
+    def new_store(self, *, own_database=False):
+        """An extension belongs to a whole database, so a test that makes one needs its own."""
+        server = f"postgresql://pawl:{PASSWORD}@127.0.0.1:{self._port}"
+        name = f"s{os.urandom(6).hex()}"
+        if own_database:
+            import psycopg
+
+            with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name if own_database else 'postgres'}?schema={name}"
 
     def start(self):
         settings = f"-p {self._port} -h 127.0.0.1 -k '' -c max_connections=300"

@@ -93,6 +93,7 @@ class MemorySettings(SettingsTable, frozen=True):
     depth: Depth | None = None
     diversity: Diversity | None = None
     max_memories: Tokens | None = None
+    max_in_process: Count | None = None
     trace: bool | None = None
     ask_presence: bool | None = None
     atomise: bool | None = None

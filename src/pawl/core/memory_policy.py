@@ -31,6 +31,8 @@ class MemoryPolicy:
     diversity: Diversity = "none"
     #: The size budget. Past it, the coldest memories are archived.
     max_memories: int | None = None
+    #: A tenant with more memories is searched in PostgreSQL, and its index stays there.
+    max_in_process: int = 50_000
     trace: bool = True
     #: These two each cost a call to the `extract` model.
     ask_presence: bool = False

@@ -132,8 +132,10 @@ class Intake:
         self, policy: PolicyNow, before: int, warnings: list[str], progress: Progress | None
     ) -> None:
         self._keep_within_limit(policy)
+        encoder = None
         try:
             if self._search.encoders:
-                self.encode(self._search.encoder(), before, progress)
+                self.encode(encoder := self._search.encoder(), before, progress)
         except EncoderError as error:
             warnings.append(f"It is stored, and found by keyword until the encoder works. {error}")
+        self._search.file(encoder)

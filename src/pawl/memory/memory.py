@@ -42,6 +42,7 @@ from pawl.memory.records import (
     Scope,
     Turn,
 )
+from pawl.memory.remote.index import RemoteIndex
 from pawl.memory.replies import follow_with_replies
 from pawl.memory.search.question import type_of
 from pawl.memory.search.search import QUESTION_CHARACTERS, Ranking, Search
@@ -99,7 +100,8 @@ class Memory:
         self._encoder = Encoders(policy.encoder) if wanted else None
         reranker = OnDemand(partial(_load_reranker, policy.reranker))
         self._search_of = partial(Search, encoders=self._encoder, reranker=reranker, llm=self._llm)
-        self._search = self._search_of(store)
+        remote = RemoteIndex(store, store.remote, policy.max_in_process) if store.remote else None
+        self._search = self._search_of(store, remote=remote)
         self._intake = Intake(store, self._writer, self._search, complete, on_ingest)
 
     @property
@@ -322,6 +324,7 @@ class Memory:
         if tidy and self._store.clock():
             with self._store.transaction():
                 self._store.drop_vectors(but=space_of(encoder))
+        self._search.file(encoder)
         return made
 
     def warm_up(self) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from pawl.core.errors import NotFound, UsageError
 from pawl.core.messages import Json
@@ -12,7 +13,11 @@ from pawl.core.text import well_formed
 from pawl.db.database import Database, Row, Value
 from pawl.db.input_history import InputHistory
 from pawl.memory.records import TURN, Change, Entry, Record, Scope, Transition
+from pawl.memory.remote.tables import RemoteTables
 from pawl.memory.tables import SourceTables, TenantTables
+
+if TYPE_CHECKING:
+    from pawl.memory.remote.filing import Filing
 
 _PAGE = 2000
 _MAX_TRACES = 1000
@@ -39,6 +44,7 @@ class MemoryStore(TenantTables):
         super().__init__(database, tenant)
         self.scope = scope
         self.sources = SourceTables(database, tenant)
+        self.remote = RemoteTables(database, tenant) if database.shared else None
 
     def insert(self, entry: Entry, memory_id: str, digest: str, analysis: Iterable[bytes]) -> int:
         seq = self._tick()
@@ -86,6 +92,8 @@ class MemoryStore(TenantTables):
 
     def drop_vectors(self, but: str) -> None:
         self._execute("DELETE FROM memory_vectors WHERE tenant = ? AND encoder != ?", but)
+        if filing := self._filing():
+            filing.drop_all(but)
 
     def erase(self, seq: int) -> None:
         for (text,) in self._select("SELECT text FROM memories WHERE tenant = ? AND seq = ?", seq):
@@ -99,9 +107,18 @@ class MemoryStore(TenantTables):
             with self.transaction():
                 for seq in seqs:
                     self._delete(seq, for_good)
+                if filing := self._filing():
+                    filing.refile(seqs)
 
         self._database.deleting(delete)
         self._database.erase_deleted()
+
+    def _filing(self) -> "Filing | None":
+        if not (self.remote and self.remote.exist()):
+            return None
+        from pawl.memory.remote.filing import Filing  # It brings numpy.
+
+        return Filing(self, self.remote)
 
     def _delete(self, seq: int, for_good: bool) -> None:
         for table, column in (("memories", "digest"), ("memory_places", "alias")) * for_good:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from pawl.db.database import Database, Row, Value
+
+T = TypeVar("T", bound="TenantTables")
 
 #: What is followed of a path.
 #: folder: new files below it are imported.   document: memory has what it now says.
@@ -50,6 +52,10 @@ class TenantTables:
     def __init__(self, database: Database, tenant: str) -> None:
         self._database = database
         self._tenant = tenant
+
+    def beside(self, tables: type[T]) -> T:
+        """The same tenant's rows in other tables."""
+        return tables(self._database, self._tenant)
 
     def transaction(self) -> AbstractContextManager[None]:
         """Every method that writes needs one, except for `erase` and `note_recall`."""

@@ -18,12 +18,15 @@ from pawl.changes.record import OBJECTS_FOLDER
 from pawl.core.disk import explained, hindrance
 from pawl.core.errors import StoreError, UsageError
 from pawl.core.filesystem import remove_tree
+from pawl.core.memory_policy import MemoryPolicy
 from pawl.db import input_history
 from pawl.db.copying import copy_store, is_empty, require_empty
 from pawl.db.database import Database
 from pawl.db.sqlite import FILE_NAME, UNFINISHED, SQLite
 from pawl.db.sqlite_copies import DraftSQLite, SourceSQLite
 from pawl.db.stores import open_database
+from pawl.memory.remote.tables import RemoteTables
+from pawl.memory.store import MemoryStore
 from pawl.runs.artifacts import LOCATIONS_FILE, KeptFile, RunFiles
 from pawl.runs.lock import RunFolder
 
@@ -54,6 +57,7 @@ def copy_whole(origin: Path | str, goal: Path | str, tell: Callable[[str, int], 
         except OSError as error:
             cause = hindrance(target.folder) or f"{error.filename or ''} {explained(error)}".strip()
             raise StoreError(f"Nothing was copied to {target.name}: {cause}") from error
+        _index_large_memories(target)
     return Copied(source.name, target.name, counts)
 
 
@@ -77,6 +81,20 @@ def _fill(
     if is_new:
         _publish_database(stage)
     return counts | {"files": files}
+
+
+def _index_large_memories(target: Database) -> None:
+    """Spares their first search the wait. If it fails, the copy stands, and that search does it."""
+    if not target.shared:
+        return
+    from pawl.memory.remote.index import RemoteIndex  # It brings numpy.
+
+    with suppress(StoreError):
+        for (tenant,) in target.read("SELECT tenant FROM memory_clocks"):
+            store = MemoryStore(target, tenant)
+            index = RemoteIndex(store, store.beside(RemoteTables), MemoryPolicy.max_in_process)
+            for space in [None, *store.count_vectors()] if index.is_wanted() else ():
+                index.caught_up(space)
 
 
 def _check(source: Database, target: Database) -> None:

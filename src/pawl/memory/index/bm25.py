@@ -1,7 +1,7 @@
 """Where each term occurs, and BM25 from this tenant's own statistics."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,10 +12,35 @@ _K1, _B = 1.2, 0.5
 _UNSORTED = 200_000
 
 
+def idf(holding: int, passages: int) -> float:
+    """How much a term tells, if so many of the passages hold it."""
+    return math.log(1 + (passages - holding + 0.5) / (holding + 0.5))
+
+
+def saturated(counts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """BM25 without the idf. `lengths` are relative to the mean."""
+    scores: np.ndarray = counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths))
+    return scores
+
+
+@dataclass
+class Corpus:
+    """The statistics of a whole store, as far as one question needs them."""
+
+    passages: int
+    terms: int
+    #: How many passages hold a term or its variants, and how often one term follows another.
+    holding: dict[tuple[int, ...], int] = field(default_factory=dict)
+    pairs: dict[tuple[int, int], int] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Match:
     """One term's occurrences."""
 
+    term: int
+    #: How many of the store's passages hold it.
+    holding: int
     idf: float
     #: The passages that hold it, in order, each with its BM25 and the term's first place there.
     passages: np.ndarray
@@ -35,6 +60,8 @@ class Postings:
         self._sizes = Column(np.int32)
         #: Each is a term in the high half and its position in the low half.
         self._sorted: np.ndarray = np.zeros(0, np.uint64)
+        #: Set if these passages are only a part of the store.
+        self.corpus: Corpus | None = None
 
     def __len__(self) -> int:
         return len(self._sizes)
@@ -53,17 +80,23 @@ class Postings:
         holding = self._passages.values[positions]
         first = run_starts(holding)
         passages, counts = holding[first].astype(np.int64), np.diff(first, append=len(holding))
-        idf = math.log(1 + (len(self) - len(passages) + 0.5) / (len(passages) + 0.5))
-        lengths = self._sizes.values[passages] * len(self) / max(len(self._terms), 1)
-        scores = idf * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths))
+        corpus = self.corpus or Corpus(len(self), len(self._terms))
+        many = corpus.holding.get((term, *variants), len(passages))
+        weight = idf(many, corpus.passages)
+        lengths = self._sizes.values[passages] * (corpus.passages / max(corpus.terms, 1))
         places = positions[first] - self._starts.values[passages]
-        return Match(idf, passages, scores, places, positions)
+        return Match(
+            term, many, weight, passages, weight * saturated(counts, lengths), places, positions
+        )
 
-    def followed_by(self, match: Match, term: int) -> np.ndarray:
-        """The passages in which `term` comes right after the match."""
+    def followed_by(self, match: Match, term: int) -> tuple[np.ndarray, int]:
+        """The passages in which `term` comes right after the match, and how often it does."""
         after = match.positions[match.positions < len(self._terms) - 1] + 1
-        passages: np.ndarray = self._passages.values[after[self._terms.values[after] == term]]
-        return passages
+        after = after[self._terms.values[after] == term]
+        passages = self._passages.values[after]
+        passages = passages[passages == self._passages.values[after - 1]]
+        in_all = self.corpus.pairs.get((match.term, term), 0) if self.corpus else 0
+        return passages, max(len(passages), in_all)
 
     def _positions(self, term: int) -> np.ndarray:
         if len(self._terms) - len(self._sorted) > _UNSORTED:

@@ -39,10 +39,16 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def largest(values: np.ndarray, many: int) -> np.ndarray:
-    """Where the largest values are, in no order."""
+    """Where the largest values are, in no order. Of equal ones, the later are taken."""
     if len(values) <= many:
         return np.arange(len(values))
-    return np.argpartition(-values, many)[:many]
+    large = np.flatnonzero(values >= np.partition(values, -many)[-many])
+    return large[np.argsort(values[large], kind="stable")[-many:]]
+
+
+def relative(scores: np.ndarray) -> np.ndarray:
+    """The scores, scaled so that the best is 1."""
+    return scores / max(float(scores.max()), 1e-9)
 
 
 def shares(weights: np.ndarray) -> np.ndarray:

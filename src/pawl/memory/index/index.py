@@ -4,6 +4,7 @@ A memory is a row here, in the order of insertion. The text stays in the store.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -17,7 +18,7 @@ from pawl.memory.index.source import IndexSource
 from pawl.memory.index.speakers import Speakers
 from pawl.memory.index.vectors import Vectors
 from pawl.memory.records import TURN, Transition
-from pawl.memory.text.analysis import TRAITS, analyse, is_current, language_code
+from pawl.memory.text.analysis import TRAITS, Analysis, analyse, is_current, language_code
 
 NOBODY = -1
 
@@ -50,6 +51,8 @@ class Index:
         self.invalidated = Column(bool)
         self.archived = Column(bool)
         self.encoded = Column(bool)
+        #: How many memories the store has. An excerpt of it has fewer rows.
+        self.size = 0
         self.has_notes = False
         #: How many characters there are in each language.
         self.languages: Counter[str] = Counter()
@@ -75,12 +78,12 @@ class Index:
             if self._tick and (forgotten or now < self._tick):
                 return Index(self._store).caught_up(encoder)
             for page in self._store.new_memories(self._tick, now):
-                self._add(page)
+                self.add(page)
             for transition in transitions:
-                self._apply(transition)
+                self.apply(transition)
             self._tick = now
         if encoder:
-            self._add_vectors(encoder)
+            self._follow_vectors(encoder)
         return self
 
     def passages_of(self, rows: np.ndarray) -> np.ndarray:
@@ -89,8 +92,22 @@ class Index:
     def trait(self, name: str, rows: np.ndarray) -> np.ndarray:
         return np.array(self.traits.values[rows, TRAITS.index(name)], np.float64)
 
-    def _add(self, page: list[Row]) -> None:
-        page = self._with_current_analysis(page)
+    def unencoded(self) -> np.ndarray:
+        """The seqs that have no vector in `space`."""
+        seqs: np.ndarray = self.seq.values[~self.encoded.values]
+        return seqs
+
+    def row_of(self, seq: int) -> int | None:
+        row = int(np.searchsorted(self.seq.values, seq))
+        return row if row < len(self) and self.seq.values[row] == seq else None
+
+    def add(self, page: list[Row]) -> None:
+        """Appends memories, as `IndexSource.new_memories` gives them."""
+        page, again = reanalysed(self._store, page)
+        if again:  # A store that cannot be written to is analysed at each load.
+            with suppress(StoreError), self._store.transaction():
+                for seq, analysis in again.items():
+                    self._store.put_analysis(seq, analysis)
         seqs, kinds, sessions, speakers, times, traits, sizes, terms = zip(*page, strict=True)
         rows = np.arange(len(self), len(self) + len(page))
         counts = np.array([len(blob) // 4 for blob in sizes])
@@ -98,34 +115,39 @@ class Index:
         self.is_note.extend([kind != TURN for kind in kinds])
         self.speaker.extend([self.speakers.number(name) for name in speakers])
         self.time.extend(np.array(times, np.float64))
-        self.traits.extend(_numbers(traits).reshape(len(page), -1))
+        self.traits.extend(numbers(traits).reshape(len(page), -1))
         languages, lengths = self.trait("language", rows), self.trait("length", rows)
         for one in set(languages.tolist()):
             self.languages[language_code(int(one))] += int(lengths[languages == one].sum())
         self.first_passage.extend(len(self.postings) + np.cumsum(counts) - counts)
         self.passage_count.extend(counts)
         self.owner.extend(np.repeat(rows, counts))
-        self.postings.extend(_numbers(sizes), _numbers(terms))
+        self.postings.extend(numbers(sizes), numbers(terms))
         for column in (self.invalidated, self.archived, self.encoded):
             column.pad_to(len(self))
+        self.size = len(self)
         self.has_notes |= any(kind != TURN for kind in kinds)
         if known := [when for when in times if when is not None]:
-            years = [*self.years, to_datetime(min(known)).year, to_datetime(max(known)).year]
-            self.years = range(min(years), max(years) + 1)[-_MAX_YEARS:]
+            self.years = years_of([min(known), max(known)], self.years)
         # A note is a session of its own.
         keys = zip(seqs, kinds, sessions, strict=True)
         self._link(rows, [session if kind == TURN else seq for seq, kind, session in keys])
 
-    def _with_current_analysis(self, page: list[Row]) -> list[Row]:
-        if not (old := [row[0] for row in page if not is_current(row[5])]):
-            return page
-        texts = {seq: record.text for seq, record in self._store.at(old).items()}
-        again = {seq: analyse(texts.get(seq, "")) for seq in old}
-        # A store that cannot be written to is analysed at each load.
-        with suppress(StoreError), self._store.transaction():
-            for seq, analysis in again.items():
-                self._store.put_analysis(seq, analysis)
-        return [(*row[:5], *again.get(row[0], row[5:])) for row in page]
+    def apply(self, transition: Transition) -> None:
+        if (row := self.row_of(transition.seq)) is None:
+            return
+        if transition.change in ("archived", "unarchived"):
+            self.archived.values[row] = transition.change == "archived"
+        elif transition.change != "repeated":
+            self.invalidated.values[row] = transition.change in ("invalidated", "withdrawn")
+
+    def add_vectors(self, seqs: Sequence[int], blobs: Sequence[bytes]) -> None:
+        rows = np.searchsorted(self.seq.values, seqs)
+        passages, data = self.passages_of(rows), b"".join(blobs)
+        self.vectors = self.vectors or Vectors(len(data) // len(passages))
+        self.vectors.pad_to(len(self.postings))
+        self.vectors.put(passages, data)
+        self.encoded.values[rows] = True
 
     def _link(self, rows: np.ndarray, keys: list[object]) -> None:
         links = []
@@ -143,15 +165,7 @@ class Index:
         self.after.extend(np.full(len(rows), NOBODY))
         self.after.values[before[before != NOBODY]] = rows[before != NOBODY]
 
-    def _apply(self, transition: Transition) -> None:
-        if (row := self._row(transition.seq)) is None:
-            return
-        if transition.change in ("archived", "unarchived"):
-            self.archived.values[row] = transition.change == "archived"
-        elif transition.change != "repeated":
-            self.invalidated.values[row] = transition.change in ("invalidated", "withdrawn")
-
-    def _add_vectors(self, encoder: str) -> None:
+    def _follow_vectors(self, encoder: str) -> None:
         if encoder != self.space:
             self.space, self._vector_tick, self.vectors = encoder, 0, None
             self.encoded.values[:] = False
@@ -161,18 +175,25 @@ class Index:
             self.vectors.pad_to(len(self.postings))
         for page in self._store.new_vectors(encoder, self._vector_tick, self._tick):
             _, seqs, blobs = zip(*page, strict=True)
-            rows = np.searchsorted(self.seq.values, seqs)
-            passages, data = self.passages_of(rows), b"".join(blobs)
-            self.vectors = self.vectors or Vectors(len(data) // len(passages))
-            self.vectors.pad_to(len(self.postings))
-            self.vectors.put(passages, data)
-            self.encoded.values[rows] = True
+            self.add_vectors(seqs, blobs)
         self._vector_tick = self._tick
 
-    def _row(self, seq: int) -> int | None:
-        row = int(np.searchsorted(self.seq.values, seq))
-        return row if row < len(self) and self.seq.values[row] == seq else None
+
+def reanalysed(store: IndexSource, page: list[Row]) -> tuple[list[Row], dict[int, Analysis]]:
+    """Memories with today's analysis, and by seq those analyses that the store lacks."""
+    if not (old := [row[0] for row in page if not is_current(row[5])]):
+        return page, {}
+    texts = {seq: record.text for seq, record in store.at(old).items()}
+    again = {seq: analyse(texts.get(seq, "")) for seq in old}
+    return [(*row[:5], *again.get(row[0], row[5:])) for row in page], again
 
 
-def _numbers(blobs: tuple[bytes, ...]) -> np.ndarray:
+def years_of(times: Sequence[float], others: range = range(0)) -> range:
+    """The latest of the years that some times, and other years, span."""
+    years = [*others, *(to_datetime(time).year for time in times)]
+    return range(min(years), max(years) + 1)[-_MAX_YEARS:] if years else range(0)
+
+
+def numbers(blobs: Sequence[bytes]) -> np.ndarray:
+    """Stored arrays of an analysis, as one."""
     return np.frombuffer(b"".join(blobs), np.uint32)

@@ -29,6 +29,10 @@ class Speakers:
             self._file((speaker or "").casefold(), self._numbers[speaker])
         return self._numbers[speaker]
 
+    def names(self, numbers: list[int]) -> list[str]:
+        everyone = list(self._numbers) if numbers else []
+        return [everyone[number] or "" for number in numbers]
+
     def named_in(self, text: str) -> list[tuple[str, list[int]]]:
         """Each name as the text spells it, in order, with the speakers that it may mean."""
         found = list(_NAME.finditer(text)) if self._by_name else []

@@ -14,6 +14,12 @@ def packed(vectors: np.ndarray) -> bytes:
     return bytes(np.rint(vectors / largest * 127).astype(np.int8).tobytes())
 
 
+def inverse_norms(floats: np.ndarray) -> np.ndarray:
+    """What turns each stored vector into one of unit length."""
+    inverse: np.ndarray = 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", floats, floats), 1))
+    return inverse
+
+
 class Vectors:
     """The passages' vectors, a row for each. A passage that has none yet has zeros."""
 
@@ -25,10 +31,7 @@ class Vectors:
         self._signs = [Column(np.uint64) for _ in range(-(-width // 64))]
         self._sum = np.zeros(width)
         self._count = 0
-
-    @property
-    def mean(self) -> np.ndarray:
-        return (self._sum / max(self._count, 1)).astype(np.float32)
+        self.mean: np.ndarray = np.zeros(width, np.float32)
 
     def pad_to(self, passages: int) -> None:
         for column in (self._values, self._inverse_norms, *self._signs):
@@ -37,13 +40,14 @@ class Vectors:
     def put(self, passages: np.ndarray, data: bytes) -> None:
         values = np.frombuffer(data, np.int8).reshape(len(passages), self.width)
         floats = values.astype(np.float32)
-        inverse = 1 / np.sqrt(np.maximum(np.einsum("ij,ij->i", floats, floats), 1))
+        inverse = inverse_norms(floats)
         self._values.values[passages] = values
         self._inverse_norms.values[passages] = inverse
         for column, words in zip(self._signs, self._signs_of(values).T, strict=True):
             column.values[passages] = words
-        self._sum += inverse @ floats
+        self._sum += np.einsum("i,ij->j", inverse, floats)
         self._count += len(passages)
+        self.mean = (self._sum / self._count).astype(np.float32)
 
     def distances(self, query: np.ndarray) -> np.ndarray:
         """In how many dimensions each passage's sign differs from the query's."""

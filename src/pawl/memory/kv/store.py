@@ -120,8 +120,8 @@ class ItemStore(TenantTables):
     def count_vectors(self) -> dict[str, int]:
         return Counter(filter(None, self.searchable().values()))
 
-    def unencoded(self, encoder: str) -> list[int]:
-        return [seq for seq, own in self.searchable().items() if own != encoder]
+    def unencoded(self, encoder: str, after: int = 0) -> list[int]:
+        return [seq for seq, own in self.searchable().items() if own != encoder and seq > after]
 
     def new_memories(self, after: int, upto: int) -> Iterator[list[Row]]:
         # With `+ 0`, the database goes by the namespace, and not through all of the tenant's items.

@@ -1,27 +1,25 @@
-"""Choosing a question's candidates, and measuring each by the features that the ranker weighs."""
+"""Measuring each of a question's candidates by the features that the ranker weighs."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pawl.memory.index.columns import among, largest, shares, union
+from pawl.memory.index.columns import among, largest, relative, shares, union
 from pawl.memory.index.index import NOBODY, Index
 from pawl.memory.search.matching import LOWEST_CLOSENESS, MeaningMatch, QueryVector, WordMatch
 from pawl.memory.search.question import Question
+from pawl.memory.search.seeds import BLUNT_WEIGHT, Seeds
 
 Features = dict[str, np.ndarray]
 
-_WORD_SHORTLIST = 600
-_SEEDS = 80
-_OFFSETS = (-2, -1, 1, 2)
-_DAY = 86_400
+#: The turns that lie so far from a turn are its neighbours.
+OFFSETS = (-2, -1, 1, 2)
+#: The later places in a session all count as this one.
+LAST_PLACE = 20
+
 _SHORT = 300
 #: A word with this cosine to a passage counts as if it stood there.
 _AKIN = 0.5
-#: A period that is longer than this says less about when a thing was mentioned.
-_SHARP_DAYS, _BLUNT_WEIGHT = 40, 0.4
-#: People tell of a thing in the days after it, more than in the days before.
-_DAYS_AFTER, _DAYS_BEFORE = 10, 4
 
 
 @dataclass(frozen=True)
@@ -44,24 +42,15 @@ def gather(
     at_least: int = 0,
 ) -> Candidates | None:
     """A question's candidates among the `allowed` rows. With no `query`, only words count."""
-    words = WordMatch(index, question)
-    timely = _timeliness(index, question)
-    prior = (
-        timely
-        + _from(index, index.speakers.users)
-        + np.float32(0.7) * _from(index, question.subject)
-    )
-    meaning = None
-    if query and index.vectors and (allowed & index.encoded.values).any():
-        meaning = MeaningMatch(index, index.vectors, query, allowed, prior)
-    seeds = _seeds(index, words, meaning, allowed, prior, max(_SEEDS, at_least))
-    if not len(seeds):
+    seeds = Seeds(index, question, query, allowed, at_least)
+    if not len(seeds.rows):
         return None
-    rows = _with_neighbours(index, seeds)
+    words, meaning = seeds.words, seeds.meaning
+    rows = _with_neighbours(index, seeds.rows)
     rows = rows[allowed[rows]]
     context = _Context(index, rows, words)
     word_features, passage_scores = _word_features(context, words)
-    features = _plain_features(context, question, timely[rows]) | word_features
+    features = _plain_features(context, question, seeds.timely[rows]) | word_features
     if meaning:
         meaning_features, cosines = _meaning_features(context, meaning, words, passage_scores)
         features |= meaning_features
@@ -83,7 +72,7 @@ class _Context:
         self.passages = index.passages_of(around)
         self._counts = index.passage_count.values[around]
         self.starts = np.cumsum(self._counts) - self._counts
-        self._beside = {offset: _step(index, rows, offset) for offset in (0, *_OFFSETS)}
+        self._beside = {offset: _step(index, rows, offset) for offset in (0, *OFFSETS)}
         self._places = {key: np.searchsorted(around, rows) for key, rows in self._beside.items()}
         self.term_places = words.places(around)
         #: For each term and candidate, whether the turn at an offset holds it.
@@ -103,31 +92,6 @@ class _Context:
         return self.at(best)
 
 
-def _seeds(
-    index: Index,
-    words: WordMatch,
-    meaning: MeaningMatch | None,
-    allowed: np.ndarray,
-    prior: np.ndarray,
-    many: int,
-) -> np.ndarray:
-    worded = words.best_rows(allowed, max(_WORD_SHORTLIST, many))
-    rows = union(worded, meaning.rows) if meaning else worded
-    if not len(rows):
-        return rows
-    counts = index.passage_count.values[rows]
-    bm25 = np.maximum.reduceat(
-        words.of_passages[index.passages_of(rows)], np.cumsum(counts) - counts
-    )
-    score = _relative(bm25) + prior[rows]
-    if meaning:
-        closeness = np.zeros(len(rows))
-        closeness[np.searchsorted(rows, meaning.rows)] = meaning.closeness(meaning.cosines)
-        score += closeness
-    # The best by words alone come too, so that a rare name is found whatever its vector says.
-    return union(rows[largest(score, many)], rows[largest(bm25, 10)])
-
-
 def _plain_features(context: _Context, question: Question, timely: np.ndarray) -> Features:
     index, rows = context.index, context.rows
     speaker = index.speaker.values[rows]
@@ -139,7 +103,7 @@ def _plain_features(context: _Context, question: Question, timely: np.ndarray) -
     return {
         "length": np.log(np.minimum(index.trait("length", rows), 8000) + 20),
         "length_if_short": np.log(np.clip(index.trait("length", rows), 80, _SHORT)),
-        "place": np.log1p(np.minimum(index.place.values[rows], 20)),
+        "place": np.log1p(np.minimum(index.place.values[rows], LAST_PLACE)),
         "asks": index.trait("asks", rows),
         "answers": context.at(index.trait("asks", context.around), -1),
         "by_subject": by_subject * alone,
@@ -148,7 +112,7 @@ def _plain_features(context: _Context, question: Question, timely: np.ndarray) -
         "by_user": among(speaker, index.speakers.users) * in_chat,
         "by_machine": by_machine,
         "timely": timely,
-        "in_period": timely * among(timely, (1, _BLUNT_WEIGHT)),
+        "in_period": timely * among(timely, (1, BLUNT_WEIGHT)),
         "dated": dated,
         "wishes": wishes,
         "wishes_for_advice": wishes * question.asks("advice"),
@@ -162,7 +126,7 @@ def _plain_features(context: _Context, question: Question, timely: np.ndarray) -
 
 
 def _word_features(context: _Context, words: WordMatch) -> tuple[Features, np.ndarray]:
-    of_passages = _relative(words.of_passages[context.passages])
+    of_passages = relative(words.of_passages[context.passages])
     bm25 = context.best(of_passages)
     holds, weights = context.holds, shares(words.idf * words.found)
     early = context.at(np.exp(-context.term_places / 4))
@@ -171,7 +135,7 @@ def _word_features(context: _Context, words: WordMatch) -> tuple[Features, np.nd
     features = {
         "bm25": context.at(bm25),
         "bm25_rank": _log_rank(context.at(bm25), bm25),
-        **{f"bm25{offset:+}": context.at(bm25, offset) for offset in _OFFSETS},
+        **{f"bm25{offset:+}": context.at(bm25, offset) for offset in OFFSETS},
         "coverage": weights @ holds[0],
         "coverage_with_previous": weights @ (holds[0] | holds[-1]),
         "coverage_nearby": weights @ context.nearby,
@@ -196,7 +160,7 @@ def _meaning_features(
     cosine = context.best(cosines)
     closeness = meaning.closeness(cosine)
     # What all of a store's memories have in common says nothing about any one. A few have no mean.
-    mean = meaning.vectors.mean * (len(context.index) / (len(context.index) + 10))
+    mean = meaning.vectors.mean * (context.index.size / (context.index.size + 10))
     common = _unit(mean)
     distinct = _unit(vectors - mean)
     apart = context.best(np.vecdot(distinct, _unit(query.whole - common * (query.whole @ common))))
@@ -211,7 +175,7 @@ def _meaning_features(
         "cosine": context.at(cosine),
         "closeness": context.at(closeness),
         "cosine_rank": _log_rank(context.at(cosine), cosine),
-        **{f"closeness{at:+}": context.at(closeness, at, LOWEST_CLOSENESS) for at in _OFFSETS},
+        **{f"closeness{at:+}": context.at(closeness, at, LOWEST_CLOSENESS) for at in OFFSETS},
         "opening": context.at(cosines[context.starts] - cosine),
         "distinct_cosine": context.at(apart - apart.max()),
         "like_the_best": context.at(context.best(np.vecdot(distinct, leaders))),
@@ -246,7 +210,7 @@ def _presence_features(
     names = (
         word for term, word in question.spellings.items() if term in missing and word[0].isupper()
     )
-    found, size = even @ words.found, np.log(min(len(context.index), 1000))
+    found, size = even @ words.found, np.log(min(context.index.size, 1000))
     measured = {
         "words_found": found,
         "words_missing": min(len(missing), 3),
@@ -282,26 +246,8 @@ def _presence_by_meaning(
     }
 
 
-def _timeliness(index: Index, question: Question) -> np.ndarray:
-    """For each row, 1 within a period that the question names, and fading outside it."""
-    timely = np.zeros(len(index), np.float32)
-    for period in question.periods:
-        reach = 5 * _DAYS_AFTER * _DAY
-        times = index.time.values
-        rows = np.flatnonzero((times > period.start - reach) & (times < period.end + reach))
-        days = period.days_after(times[rows])
-        weight = 1 if period.end - period.start < _SHARP_DAYS * _DAY else _BLUNT_WEIGHT
-        fading = np.exp(-np.where(days >= 0, days / _DAYS_AFTER, -days / _DAYS_BEFORE))
-        timely[rows] = np.maximum(timely[rows], weight * fading)
-    return timely
-
-
-def _from(index: Index, speakers: list[int]) -> np.ndarray:
-    return among(index.speaker.values, speakers).astype(np.float32)
-
-
 def _with_neighbours(index: Index, rows: np.ndarray) -> np.ndarray:
-    found = union(*(_step(index, rows, offset) for offset in (0, *_OFFSETS)))
+    found = union(*(_step(index, rows, offset) for offset in (0, *OFFSETS)))
     return np.compress(found != NOBODY, found)
 
 
@@ -315,10 +261,6 @@ def _step(index: Index, rows: np.ndarray, offset: int) -> np.ndarray:
 def _log_rank(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     better = len(among) - np.searchsorted(np.sort(among), values, side="right")
     return np.where(values > 0, np.log1p(np.minimum(better, 100)), np.log1p(100))
-
-
-def _relative(scores: np.ndarray) -> np.ndarray:
-    return scores / max(float(scores.max()), 1e-9)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A question against every memory, by words and by meaning, as cheaply as that can be done."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -15,9 +16,9 @@ from pawl.memory.text.terms import term_ids
 
 _MAX_TERMS, _MAX_WORDS = 48, 16
 #: How many passages are scored in full after the scan of signs.
-_SHORTLIST = 1000
+SHORTLIST = 1000
 #: The share of the signs that one unit of prior is worth in that scan.
-_SIGNS_PER_PRIOR = 1 / 24
+SIGNS_PER_PRIOR = 1 / 24
 #: A cosine is measured from that of the memory with this rank, which is about the level of noise.
 _NOISE_RANK = 30
 _MIN_SPREAD = 0.15
@@ -48,26 +49,31 @@ class QueryVector:
         return (raw - self.floor) / (1 - self.floor)
 
 
+def forms_of(question: Question, *, has_notes: bool) -> dict[str, tuple[int, ...]]:
+    """The terms to look for, each with its number and those of its variants."""
+    # In a conversation it is the others who say a person's name, so it counts only in notes.
+    return {
+        term: tuple(term_ids([term, *sorted(question.variants.get(term, ()))]))
+        for term in question.terms
+        if has_notes or term not in question.name_terms
+    }
+
+
+def worthiest(holding: dict[str, int]) -> list[str]:
+    """The terms that a search has time for, given how many passages hold each. The rare lead."""
+    return sorted(holding, key=lambda term: holding[term] or math.inf)[:_MAX_TERMS]
+
+
 class WordMatch:
     """The BM25 match of a question's terms against every passage."""
 
     def __init__(self, index: Index, question: Question) -> None:
         self._index = index
         self._ids = term_ids(question.terms)
-        ids = dict(zip(question.terms, self._ids, strict=True))
-        # In a conversation it is the others who say a person's name, so it counts only in notes.
-        ids = {
-            term: ids[term] for term in ids if index.has_notes or term not in question.name_terms
-        }
-        matches = {
-            term: index.postings.match(number, *term_ids([*question.variants.get(term, ())]))
-            for term, number in ids.items()
-        }
-        by_worth = sorted(
-            ids, key=lambda term: -matches[term].idf * bool(len(matches[term].passages))
-        )
-        self.terms = by_worth[:_MAX_TERMS]
-        self._matches = {ids[term]: matches[term] for term in self.terms}
+        forms = forms_of(question, has_notes=index.has_notes)
+        matches = {term: index.postings.match(*ids) for term, ids in forms.items()}
+        self.terms = worthiest({term: match.holding for term, match in matches.items()})
+        self._matches = {matches[term].term: matches[term] for term in self.terms}
         self.idf = np.array([matches[term].idf for term in self.terms])
         self.of_passages = np.zeros(len(index.postings), np.float32)
         #: For each term, the row of each passage that holds it, and its place in that passage.
@@ -103,11 +109,9 @@ class WordMatch:
         total = np.zeros(len(rows))
         for first, second in set(pairwise(self._ids)):
             if first in self._matches and second in self._matches:
-                passages = self._index.postings.followed_by(self._matches[first], second)
+                passages, times = self._index.postings.followed_by(self._matches[first], second)
                 if len(passages):
-                    total += (
-                        _lookup(self._index.owner.values[passages], rows)[1] / len(passages) ** 0.5
-                    )
+                    total += _lookup(self._index.owner.values[passages], rows)[1] / times**0.5
         return total
 
 
@@ -124,11 +128,11 @@ class MeaningMatch:
     ) -> None:
         self.vectors = vectors
         self.query = query
-        head_start = (prior * (vectors.width * _SIGNS_PER_PRIOR)).astype(np.int16)
+        head_start = (prior * (vectors.width * SIGNS_PER_PRIOR)).astype(np.int16)
         handicap = np.where(allowed & index.encoded.values, -head_start, np.int16(FAR))
         distances = vectors.distances(query.whole) + np.take(handicap, index.owner.values)
         # A 32-bit partition is much the quicker on most processors.
-        passages = np.sort(largest(-distances.astype(np.int32), _SHORTLIST))
+        passages = np.sort(largest(-distances.astype(np.int32), SHORTLIST))
         passages = passages[distances[passages] < FAR]
         owners = index.owner.values[passages]
         starts = run_starts(owners)

@@ -15,14 +15,16 @@ from pawl.core.memory_policy import Arm, Operator
 from pawl.core.messages import Json
 from pawl.encoders.encoder import CrossEncoder, Encoder
 from pawl.encoders.hub import EncoderError
-from pawl.memory.index.columns import among
 from pawl.memory.index.embedding import OnDemand, encode, space_of
 from pawl.memory.index.encoders import Encoders
 from pawl.memory.index.index import Index
 from pawl.memory.index.source import IndexSource
 from pawl.memory.llm.prompts import MemoryLLM
 from pawl.memory.records import Hit, Record
+from pawl.memory.remote.index import RemoteIndex
+from pawl.memory.remote.lookups import Filter
 from pawl.memory.search.conflicts import can_conflict, newest_first
+from pawl.memory.search.excerpt import admitted, excerpt, worded_excerpt
 from pawl.memory.search.features import Candidates, Features, gather
 from pawl.memory.search.matching import QueryVector, WordMatch
 from pawl.memory.search.question import Question, read_question
@@ -70,9 +72,10 @@ class Search:
     encoders: Encoders | None
     reranker: OnDemand[CrossEncoder]
     llm: MemoryLLM
+    remote: RemoteIndex | None = None
 
     def __post_init__(self) -> None:
-        self._index = Index(self.store)
+        self._index: Index | RemoteIndex = Index(self.store)
         self._lock = threading.Lock()
 
     def rank(
@@ -92,16 +95,18 @@ class Search:
         warnings: list[str] = []
         encoder = self._usable_encoder(warnings) if arm != "keyword" else None
         with self._lock:
-            index = self._with_vectors(encoder, warnings) if encoder else self._caught_up(None)
-            question = read_question(text, index.speakers, index.years, index.languages, operator)
+            whole = self._with_vectors(encoder, warnings) if encoder else self._caught_up(None)
+            question = read_question(text, whole.speakers, whole.years, whole.languages, operator)
             ranking = Ranking(question, warnings=warnings)
             encoding = time.perf_counter()
-            query = _query_vector(encoder, question, index, warnings)
+            query = _query_vector(encoder, question, warnings, by_word=whole.has_notes)
             encoding = time.perf_counter() - encoding
-            allowed = _allowed(index, question, archived) & (turns | index.is_note.values)
-            if only is not None:
-                allowed &= np.isin(index.seq.values, only)
-            found = gather(index, question, query, allowed, many)
+            speakers = whole.speakers.assistants if question.operator == "assistant" else []
+            wanted = Filter(archived, turns, whole.speakers.names(speakers))
+            index = (
+                whole if isinstance(whole, Index) else excerpt(whole, question, query, wanted, many)
+            )
+            found = gather(index, question, query, _allowed(index, wanted, only), many)
             if found:
                 seqs, is_note = index.seq.values[found.rows], index.is_note.values[found.rows]
         if found:
@@ -109,7 +114,7 @@ class Search:
                 arm = "keyword"
             self._score(ranking, found, seqs, is_note, arm, many)
             if settle:
-                self._settle(ranking, arm, many, partial(self._later_notes, index, allowed))
+                self._settle(ranking, arm, many, partial(self._later_notes, whole, wanted, only))
         ranking.stages["ranking"] = {
             "arm": arm,
             "candidates": len(found.rows) if found else 0,
@@ -127,6 +132,12 @@ class Search:
             follows = self.encoders.follow_the_text
             languages = self._caught_up(None).languages.copy() if follows else Counter()
         return self.encoders.suited_to(languages)
+
+    def file(self, encoder: Encoder | None) -> None:
+        """Brings any remote index up to date, so that no search has to."""
+        with self._lock:
+            if self.remote and self.remote.is_wanted():
+                self._caught_up(space_of(encoder) if encoder else None)
 
     def _usable_encoder(self, warnings: list[str]) -> Encoder | None:
         if not self.store.clock():
@@ -162,24 +173,28 @@ class Search:
                 return self.encoders.maker_of(space)
         return None
 
-    def _caught_up(self, space: str | None) -> Index:
+    def _caught_up(self, space: str | None) -> Index | RemoteIndex:
+        if self.remote and self.remote.is_wanted():
+            with suppress(StoreError):  # A role that may only read still gets its answer.
+                self._index = self.remote.caught_up(space)
+                return self._index
+        own = self._index if isinstance(self._index, Index) else Index(self.store)
         try:
-            self._index = self._index.caught_up(space)
+            self._index = own.caught_up(space)
         except BaseException:
             self._index = Index(self.store)  # It may have been left half way.
             raise
         return self._index
 
-    def _with_vectors(self, encoder: Encoder, warnings: list[str]) -> Index:
+    def _with_vectors(self, encoder: Encoder, warnings: list[str]) -> Index | RemoteIndex:
         index = self._caught_up(space_of(encoder))
-        if not index.encoded.values.all():
-            missing = index.seq.values[~index.encoded.values]
+        if len(missing := index.unencoded()):
             try:
                 list(encode(self.store, encoder, missing[-_FILLED_BY_A_READ:].tolist()))
             except EncoderError as error:
                 warnings.append(str(error))
             index = self._caught_up(space_of(encoder))
-            if left := int((~index.encoded.values).sum()):
+            if left := len(index.unencoded()):
                 warnings.append(
                     f"{left:,} memories have no vector yet, and are found by keyword only. "
                     "`pawl memory reindex` makes them."
@@ -248,13 +263,18 @@ class Search:
             "older": [hit.id for hit in ranking.hits if hit.newer],
         }
 
-    def _later_notes(self, index: Index, allowed: np.ndarray, hit: Hit) -> list[Hit]:
+    def _later_notes(
+        self, whole: Index | RemoteIndex, wanted: Filter, only: Sequence[int] | None, hit: Hit
+    ) -> list[Hit]:
         """The notes stored after a hit that have most of its words."""
+        later = replace(wanted, turns=False, after=hit.seq)
         with self._lock:
-            among_them = np.pad(allowed, (0, len(index) - len(allowed))) & index.is_note.values
-            among_them &= index.seq.values > hit.seq
-            wording = read_question(hit.text, index.speakers, index.years, index.languages)
-            seqs = index.seq.values[WordMatch(index, wording).best_rows(among_them, _LATER)]
+            wording = read_question(hit.text, whole.speakers, whole.years, whole.languages)
+            index = (
+                whole if isinstance(whole, Index) else worded_excerpt(whole, wording, later, _LATER)
+            )
+            rows = WordMatch(index, wording).best_rows(_allowed(index, later, only), _LATER)
+            seqs = index.seq.values[rows]
         return [record.as_hit(0) for record in self.store.at(seqs.tolist()).values()]
 
     def _reranked(self, ranking: Ranking) -> list[Hit]:
@@ -296,10 +316,10 @@ class Search:
 
 
 def _query_vector(
-    encoder: Encoder | None, question: Question, index: Index, warnings: list[str]
+    encoder: Encoder | None, question: Question, warnings: list[str], *, by_word: bool
 ) -> QueryVector | None:
     try:
-        return QueryVector.of(question, encoder, by_word=index.has_notes) if encoder else None
+        return QueryVector.of(question, encoder, by_word=by_word) if encoder else None
     except EncoderError as error:
         warnings.append(f"The encoder failed, so this is a keyword search. {error}")
         return None
@@ -316,11 +336,9 @@ def _bearing(features: Features, scores: np.ndarray, is_note: np.ndarray) -> np.
     return bearing
 
 
-def _allowed(index: Index, question: Question, archived: bool) -> np.ndarray:
-    allowed: np.ndarray = ~index.invalidated.values & (archived | ~index.archived.values)
-    if question.operator == "assistant" and index.speakers.assistants:
-        allowed &= among(index.speaker.values, index.speakers.assistants) | index.is_note.values
-    return allowed
+def _allowed(index: Index, wanted: Filter, only: Sequence[int] | None) -> np.ndarray:
+    rows = admitted(index, wanted)
+    return rows if only is None else rows & np.isin(index.seq.values, only)
 
 
 def _best_first(hits: list[Hit]) -> list[Hit]:
