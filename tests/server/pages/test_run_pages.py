@@ -5,6 +5,7 @@ import time
 
 from playwright.sync_api import expect
 
+from tests.agent.test_verification import CHEAT, CHECK, FIX, TESTS
 from tests.support import crews
 from tests.support.histories import store_run
 from tests.support.processes import commit_all, is_running, unique_sleep, wait_until, write_files
@@ -44,6 +45,16 @@ def test_a_write_counts_the_lines_that_it_removed(page, agent):
     expect(page.locator("#entries .tally")).to_have_text(["+1 −50", "+3 −3", "+71 −0"])  # noqa: RUF001
     page.locator("#entries").get_by_role("link", name="Read all").click()
     expect(page.locator(".added").last).to_have_text("+end")
+
+
+def test_the_timeline_shows_each_verdict_where_it_fell(page, agent):
+    write_files(
+        {"leap.py": "def is_leap(year):\n    return year % 4 == 0\n", "test_leap.py": TESTS}
+    )
+    ended = agent(CHEAT, Say("Fixed."), FIX, done(), check=CHECK, verify=True)
+    page.goto(f"/runs/{ended.run_id}")
+    expect(page.locator("#entries .bad")).to_contain_text(["Refuted"])
+    expect(page.locator("#entries .good").filter(has_text="Verified")).to_have_count(1)
 
 
 def test_a_killed_run_says_why_what_changed_and_how_to_go_on(page, workspace, server, flags, agent):

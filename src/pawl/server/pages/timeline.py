@@ -184,6 +184,9 @@ def _said(event: events.Event) -> TimelineEntry | None:
             )
         case events.MessageAdded():
             return TimelineEntry(event, "Told the model", words(event.kind), output=event.text)
+        case events.VerifyFinished():
+            title, shade = event.verdict.capitalize(), tone(event.verdict)
+            return TimelineEntry(event, title, prose=event.reason, tone=shade)
         case events.RunFinished():
             title, reason = words(event.status).capitalize(), words(event.stop_reason)
             return TimelineEntry(event, title, reason, event.detail, tone=tone(event.status))
