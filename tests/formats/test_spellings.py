@@ -17,7 +17,7 @@ from pawl.evals.suite import read_suite
 from pawl.formats.front_matter import front_matter
 from pawl.formats.times import to_seconds
 from pawl.guard.adapters import FileAdapter
-from pawl.guard.importing import read_traces
+from pawl.guard.importing import from_two_files, read_results, read_traces
 from pawl.memory.importing import read_source
 from pawl.models.replay import read_script
 from pawl.plan.planner import make_plan
@@ -146,6 +146,70 @@ def test_a_quarantine_may_be_a_table_and_an_empty_id_names_no_case():
     assert (listed.reason(None, "who?"), listed.reason(None, "Why?")) == ("wrong gold", None)
 
 
+def test_a_quarantine_finds_a_case_however_its_id_or_its_accents_are_written():
+    listed = Quarantine().read(
+        saved("id,question,reason\n17.0,,a\n,Cafe\u0301?,b\n".encode(), "q.csv")
+    )
+    assert [listed.reason(name) for name in ("17", "Caf\u00e9?", "170")] == ["a", "b", None]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "paired"),
+    [
+        ("1 2", "1.0 2.0", ("1 2", "1 2")),
+        ("1.0 2.0", "1 2", ("1 2", "1 2")),
+        ("1.0 1.1", "1.0 1.1", ("1.0 1.1", "1.0 1.1")),
+        ("1 2", "1 1.0", ("1 2", "1 1.0")),
+    ],
+)
+def test_cases_pair_though_one_file_has_its_ids_as_floats(old, new, paired):
+    files = [
+        read_results(saved("id,ok\n" + "".join(f"{one},1\n" for one in ids.split()), name))
+        for ids, name in ((old, "a"), (new, "b"))
+    ]
+    arms = from_two_files(*files, None, None)
+    assert tuple(" ".join(one.case_id for one in arm) for arm in arms) == paired
+
+
+def test_nested_metrics_and_usage_may_be_numbers_in_quotes():
+    run = {"ok": True, "metrics": {"tone": "0.5", "by": "Ana"}, "usage": {"total_tokens": "12"}}
+    (trace,) = read_traces(saved(json.dumps(run)))
+    assert (trace.metrics, trace.tokens) == ({"tone": 0.5}, 12)
+
+
+@pytest.mark.parametrize(("other", "latency"), [("0,5", 1250), ("0.5", 1_250_000), ("2", None)])
+def test_a_junit_reports_other_times_settle_one_with_a_comma(other, latency):
+    cases = f'<testcase name="a" time="1,250"/><testcase name="b" time="{other}"/>'
+    assert read_traces(saved(f"<testsuite>{cases}</testsuite>"))[0].latency_ms == latency
+
+
+@pytest.mark.parametrize(
+    ("table", "notes"),
+    [
+        ("text\n#1 rule: test first\nPort 80\n", ["#1 rule: test first", "Port 80"]),
+        ("text,kind\n# a comment\nPort 80,fact\n", ["Port 80"]),
+        ("Notes\n\n| text | kind |\n|:---|---:|\n| Port 80 | fact |\n", ["Port 80"]),
+    ],
+)
+def test_a_tables_notes_are_told_from_its_comments_and_rules(table, notes):
+    assert [one.text for one in read_source(saved(table, "a.csv")).entries] == notes
+
+
+@pytest.mark.parametrize("title", ["[WIP] Plan", "[file] [line]", "@ana's plan", "`x` y", "*.py"])
+def test_front_matter_may_have_a_value_that_yaml_wants_quoted(title):
+    text = f"---\ntitle: {title}\ntags: [a, b] # two\ndate: 2024-03-15\n---\nPort 80.\n"
+    (note,) = read_source(saved(text, "a.md")).entries
+    assert (note.text, note.time) == (f"{title}: Port 80.\n(tags: a, b)", MARCH_15)
+
+
+def test_a_path_with_a_comma_can_be_given_in_a_list():
+    assert list(read_file(saved('protect = ["a, b"]'))["protect"]) == ["a, b"]
+
+
+def suite(path):
+    return read_suite(path, Quarantine())
+
+
 def config(path):
     return FileAdapter(path).read()
 
@@ -174,8 +238,18 @@ def config(path):
         (config, "a.toml", "a = {\n b = 1,\n}\nc = 1,5", "line 4.*decimal point"),
         (config, "a.yaml", "a:\n\tb: c", "line 2.*not tabs"),
         (read_graph, "a.yaml", "objective: a\nObjective: b", "line 2.*twice"),
+        (read_graph, "a.yaml", f"objective:\u00a0{'a ' * 40}\nnodes:", "Line 1 has a no-break"),
+        (read_source, "a.tsv", 'text\tkind\n"Short" is best\tfact', "line 2.*double its own"),
+        (read_file, "a", 'protect = "a.py, b.py"', "protect.*Write a list"),
+        (suite, "a", "tasks:\n- id: a\n  instruction: b\n  protect: a,b", "line 4.*Write a list"),
+        (
+            read_graph,
+            "a.yaml",
+            "nodes:\n  a:\n    role: builder\n    contract:\n      ownership: src, tests",
+            "line 5.*Write a list",
+        ),
     ],
-    ids=range(21),
+    ids=range(26),
 )
 def test_what_is_unclear_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(UsageError, match=cause):

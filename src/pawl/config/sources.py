@@ -15,6 +15,7 @@ from pawl.core.errors import UsageError
 from pawl.core.memory_policy import AUTO, NO_ENCODER
 from pawl.core.messages import Json
 from pawl.core.project import CONFIG_NAME, absolute, user_config_folder
+from pawl.formats.path_lists import refuse_joined
 from pawl.formats.toml import read_toml
 from pawl.models.route import REPLAY, vendor_of
 from pawl.sandbox.tracked import earlier_config
@@ -150,7 +151,12 @@ def read_file(path: Path) -> Json:
         return {}
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Remove it, or put a TOML file in its place.")
-    values = validated(respelled(read_toml(path)), str(path))
+    given = respelled(read_toml(path))
+    try:
+        refuse_joined(given.get("protect"))
+    except ValueError as error:
+        raise UsageError(f"{path}: protect is not valid: {error}.") from error
+    values = validated(given, str(path))
     for key in filter(values.__contains__, EXTERNAL_AGENT):
         raise UsageError(f"{path}: {key} is no setting. Give it on the command line.")
     return _anchored(values, path.parent)

@@ -1,5 +1,6 @@
 """A list of cases whose gold is known to be wrong, each with the reason."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from pawl.core.errors import UsageError
 from pawl.formats.decoding import read_text
 from pawl.formats.json_records import read_records
 from pawl.formats.keys import first_given, plain_keys
-from pawl.formats.tables import TABLE_SUFFIXES, parse_table
+from pawl.formats.tables import TABLE_SUFFIXES, parse_table, whole_id
 
 _SHAPE = 'An entry is {"id": ..., "reason": ...}, and may give the `question` in place of the id.'
 _REASON = ("reason", "reasoning", "why")
@@ -50,4 +51,4 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return whole_id(" ".join(unicodedata.normalize("NFC", name).casefold().split()))

@@ -17,7 +17,7 @@ from pawl.core.project import absolute
 from pawl.evals.contents import Contents, is_within
 from pawl.evals.quarantine import Quarantine
 from pawl.formats.keys import plain_key
-from pawl.formats.yaml import Form, Placed, Strings, read_yaml
+from pawl.formats.yaml import Form, Paths, Placed, Strings, read_yaml
 
 if TYPE_CHECKING:
     from pawl.evals.mining.checkout import Checkout
@@ -78,7 +78,7 @@ class _Task(Form):
     instruction: Annotated[str, Field(pattern=r"\S")]
     fixture: str | None = None
     files: Files
-    protect: Strings = Field(default_factory=list)
+    protect: Paths = Field(default_factory=list)
     verifier: Verifier | None = None
     verifiers: list[Verifier] = Field(default_factory=list)
     solution: Solution | None = None

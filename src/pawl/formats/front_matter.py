@@ -10,7 +10,10 @@ from pawl.formats.yaml import parse_yaml
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 # `description: Use when: ...` is not YAML, but people write it and other readers take it.
-_BARE_COLON = re.compile(r"^([\w-]+): +([^\s'\"\[{|>].*: .*)$", re.MULTILINE)
+# So too `title: [WIP] Plan`, `author: @ana` and `globs: *.py`.
+_UNQUOTED = re.compile(
+    r"^([\w-]+): +([^\s'\"\[{|>].*: .*|\[[^\[\]\n'\"]*\] *[^\s#].*|[@`*].*)$", re.MULTILINE
+)
 
 
 def front_matter(text: str, path: Path) -> Json:
@@ -19,7 +22,7 @@ def front_matter(text: str, path: Path) -> Json:
 
     if not (block := _BLOCK.match(text)):
         raise UsageError(f"{path} must begin with YAML between two --- lines.")
-    quoted = _BARE_COLON.sub(
+    quoted = _UNQUOTED.sub(
         lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", block[1]
     )
     try:

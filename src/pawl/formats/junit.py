@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from pawl.core.errors import UsageError
 from pawl.formats.decoding import read_text
-from pawl.formats.tables import to_number
+from pawl.formats.tables import has_decimal_comma, to_number
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 
@@ -62,16 +62,18 @@ class _Builder(ElementTree.TreeBuilder):
 
 
 def _cases(root: ElementTree.Element) -> Iterator[JUnitCase]:
+    marks = {has_decimal_comma(one.get("time", "")) for one in root.iter()} - {None}
+    decimal_comma = marks.pop() if len(marks) == 1 else None
     stack = [(root, "")]
     while stack:
         element, suite = stack.pop()
         if element.tag == "testcase":
-            yield _case(element, suite)
+            yield _case(element, suite, decimal_comma)
         elif element.tag in ("testsuites", "testsuite"):
             stack += [(child, element.get("name", suite)) for child in reversed(element)]
 
 
-def _case(element: ElementTree.Element, suite: str) -> JUnitCase:
+def _case(element: ElementTree.Element, suite: str, decimal_comma: bool | None) -> JUnitCase:
     outcome: Outcome = "skipped" if element.get("status") in _NOT_RUN else "passed"
     message = ""
     for tag, meaning in _OUTCOMES.items():
@@ -84,7 +86,7 @@ def _case(element: ElementTree.Element, suite: str) -> JUnitCase:
         suite,
         outcome,
         message,
-        _seconds(element.get("time", "")),
+        _seconds(element.get("time", ""), decimal_comma),
         element.get("file"),
         {
             one.get("name", ""): one.get("value") or one.text or ""
@@ -93,8 +95,9 @@ def _case(element: ElementTree.Element, suite: str) -> JUnitCase:
     )
 
 
-def _seconds(text: str) -> float | None:
+def _seconds(text: str, decimal_comma: bool | None) -> float | None:
+    """Some runners write times by their locale. The report's other times settle a `1,250`."""
     try:
-        return to_number(text)
+        return to_number(text, decimal_comma=decimal_comma if "," in text else None)
     except ValueError:
         return None

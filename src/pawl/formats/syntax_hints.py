@@ -19,6 +19,8 @@ _HINTS = {
     "YAML": {r"(?m)^ *\t": "Indent with spaces, not tabs."},
 }
 _NEAR = 60
+#: YAML takes such a line for text, and fails only on a later one.
+_HARD_SPACE_AFTER_KEY = re.compile(r"(?m)^[ \w-]+:[\u00a0\u202f]")
 
 
 def advice(kind: str, text: str, at: int) -> str:
@@ -29,5 +31,9 @@ def advice(kind: str, text: str, at: int) -> str:
         for pattern, sentence in (_COMMON | _HINTS[kind]).items()
         for found in re.finditer(pattern, text[start : at + _NEAR])
     )
-    nearest = min(hints, default=None)
-    return f" {nearest[1]}" if nearest else ""
+    if nearest := min(hints, default=None):
+        return f" {nearest[1]}"
+    if kind == "YAML" and (key := _HARD_SPACE_AFTER_KEY.search(text, 0, at)):
+        line = text.count("\n", 0, key.start()) + 1
+        return f" Line {line} has a no-break space after its key. Use a plain one."
+    return ""

@@ -15,6 +15,9 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 30
 _FENCE = re.compile(r"\s*(?:`{3,}|~{3,})\w*\s*")
+#: A cell of the line under a Markdown table's header.
+_RULE = re.compile(r"(?::?-+:?)?")
+_WHOLE = re.compile(r"(\d+)\.0")
 _GROUPING = re.compile(r"(?<=\d)[\s'\u2019_](?=\d{3})")
 _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _NUMBER = re.compile(
@@ -83,7 +86,10 @@ def _rows(
                 continue
             if (pasted and not fenced) or not any(cells) or cells == header:
                 continue
-            if len(cells) == 1 and cells[0][0] == "#":
+            # Under a single column, `#1 rule` is a value like any other.
+            if len(cells) == 1 < len(header) and cells[0][0] == "#":
+                continue
+            if delimiter == "|" and line == above + 3 and all(map(_RULE.fullmatch, cells)):
                 continue
             if any(cells[len(header) :]):
                 raise UsageError(
@@ -91,7 +97,10 @@ def _rows(
                 )
             yield place, dict(zip(header, cells, strict=False))
     except csv.Error as error:
-        raise UsageError(f"{path}, line {line}: not a valid row ({error}).") from error
+        raise UsageError(
+            f"{path}, line {line}: not a valid row ({error}). "
+            "Put a cell that has quotes within quotes, and double its own."
+        ) from error
 
 
 def _header(place: str, cells: list[str]) -> list[str]:
@@ -117,6 +126,11 @@ def to_number(value: object, *, decimal_comma: bool | None = None) -> float:
         return float(text.replace(",", "") if _NUMBER.fullmatch(text) else text)
     except ValueError:
         raise ValueError(f"{str(value)[:40]!r} is not a number") from None
+
+
+def whole_id(name: str) -> str:
+    """`17` for `17.0`, which is how pandas writes the ids of a column that has a gap."""
+    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
 
 def may_be_thousands(text: str) -> bool:

@@ -14,6 +14,7 @@ from pawl.core.text import one_line
 from pawl.formats.bounds import MAX_DEPTH, TOO_DEEP
 from pawl.formats.decoding import read_text
 from pawl.formats.keys import plain_key, spelled_as
+from pawl.formats.path_lists import refuse_joined
 from pawl.formats.syntax_hints import advice
 
 Key = str | int
@@ -29,6 +30,7 @@ def _listed(value: object) -> object:
 
 
 Strings = Annotated[list[str], pydantic.BeforeValidator(_listed)]
+Paths = Annotated[Strings, pydantic.BeforeValidator(refuse_joined)]
 
 
 class Form(pydantic.BaseModel, extra="forbid", coerce_numbers_to_str=True, defer_build=True):

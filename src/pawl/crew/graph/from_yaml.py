@@ -19,7 +19,7 @@ from pawl.crew.graph.lane_roles import CURATOR, INTEGRATOR, ROLES, VARIANT
 from pawl.crew.lane.builtin_agent import TOOLS
 from pawl.formats.keys import as_word
 from pawl.formats.variables import expand, sole_variable
-from pawl.formats.yaml import Form, Placed, Strings, read_yaml
+from pawl.formats.yaml import Form, Paths, Placed, Strings, read_yaml
 from pawl.models.route import REPLAY
 from pawl.plan.request import MAX_LINKS
 from pawl.plan.schedule import in_order
@@ -33,7 +33,7 @@ class _Contract(Form):
     goal: str = ""
     context: str = ""
     allowed_actions: Strings | None = None
-    ownership: Strings = Field(default_factory=list)
+    ownership: Paths = Field(default_factory=list)
     forbidden_actions: Strings = Field(default_factory=list)
     output_format: str = ""
     stop_condition: str = ""

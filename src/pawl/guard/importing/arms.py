@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pawl.core.errors import UsageError
 from pawl.core.text import count
+from pawl.formats.tables import whole_id
 from pawl.guard.importing.reading import Reading
 from pawl.guard.importing.rows import NO_ERROR, SKIPPED
 from pawl.guard.trace import Trace
@@ -64,12 +65,24 @@ def from_two_files(
         for reading, arm in zip((old, new), arms, strict=True):
             for trace in arm:
                 trace.config_version = str(reading.path)
+    _spell_cases_alike(*arms)
     before, after = old.source.definitions, new.source.definitions
     if changed := {case for case in before.keys() & after.keys() if before[case] != after[case]}:
         new.source.notes.append(f"Not the same tasks as before, so unknown: {_listed(changed)}.")
         arms[1] = [replace(one, success=None) if one.case_id in changed else one for one in arms[1]]
     first, second = _aligned(new, *arms)
     return Arms(first + _unfinished(old, first, second), second + _unfinished(new, second, first))
+
+
+def _spell_cases_alike(old: Sequence[Trace], new: Sequence[Trace]) -> None:
+    """One file's case `17.0` is the other's `17`, unless a file has both."""
+    for own, other in ((old, new), (new, old)):
+        mine, theirs = ({trace.case_id for trace in arm} for arm in (own, other))
+        for trace in own:
+            if trace.case_id and trace.case_id not in theirs:
+                whole = whole_id(trace.case_id)
+                if whole in theirs and whole not in mine:
+                    trace.case_id = whole
 
 
 def _unfinished(reading: Reading, own: Sequence[Trace], other: Sequence[Trace]) -> list[Trace]:

@@ -106,7 +106,7 @@ def _flattened(place: str, record: object) -> Json:
         f"{key}.{name}": one
         for key in nested
         for name, one in record[key].items()
-        if isinstance(one, int | float)
+        if isinstance(one, int | float) or number_or_none(one) is not None
     }
     return {key: value for key, value in record.items() if key not in nested} | inner
 
