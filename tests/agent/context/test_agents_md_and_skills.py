@@ -137,6 +137,20 @@ def test_a_broken_skill_is_named_and_left_out(agent, server, text):
     assert "Use when: asked" in server.sent()
 
 
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("disable-model-invocation: true", False),
+        ("Disable_Model_Invocation: Yes", False),
+        ("disable-model-invocation: no", True),
+    ],
+)
+def test_a_skill_can_ask_not_to_be_offered(agent, server, line, offered):
+    write_files({".agents/skills/deploy/SKILL.md": skill("deploy", f"Ships it.\n{line}")})
+    agent(done())
+    assert ("Ships it." in server.sent()) == offered
+
+
 def test_a_projects_skill_takes_the_place_of_the_users(agent, server, users_skills):
     write_files({"pdf/SKILL.md": skill("pdf", "The user's.")}, users_skills)
     write_files({".agents/skills/pdf/SKILL.md": skill("pdf", ">\n  The\n  project's.")})

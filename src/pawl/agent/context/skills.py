@@ -14,12 +14,14 @@ from pawl.core.errors import ToolError, UsageError
 from pawl.core.project import absolute
 from pawl.core.text import count, one_line
 from pawl.formats.front_matter import front_matter
+from pawl.formats.keys import spelled_as
 from pawl.tools.file_access import FileAccess
 
 _FOLDER = ".agents/skills"
 _FILE = "SKILL.md"
 _MAX_NAME, _MAX_DESCRIPTION = 64, 1024
 _MIN_DESCRIPTION = 80
+_KEYS = ("name", "description", "disable-model-invocation")
 _NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _PREAMBLE = (
     f"Skills are instructions for kinds of task. When one fits, read its {_FILE} first, and follow "
@@ -117,11 +119,11 @@ def _folders(top: Path) -> list[Path]:
 
 def _read(file_access: FileAccess, file: Path, deviations: list[str]) -> Skill | None:
     """None for a skill that asks not to be offered to a model."""
-    fields = front_matter(read_for_prompt(file_access, str(file)), file)
+    fields = spelled_as(front_matter(read_for_prompt(file_access, str(file)), file), _KEYS)
     for key in ("name", "description"):
         if not isinstance(fields.get(key), str) or not fields[key].strip():
             raise UsageError(f"{file} needs a `{key}`, as text, in the YAML at its top.")
-    if str(fields.get("disable-model-invocation")).lower() == "true":
+    if str(fields.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"):
         return None
     name, description = fields["name"].strip(), fields["description"].strip()
     if not _NAME.fullmatch(name) or name != name.lower() or len(name) > _MAX_NAME:
