@@ -228,6 +228,11 @@ def config(path):
         (read_traces, "a", '{"success": true}\n{"success": ', "line 2.*cut short"),
         (read_traces, "a.xlsx", b"PK\3\4\xff", "workbook"),
         (read_source, "a.csv", "title,body\na,b", "no column named text"),
+        (read_source, "a.csv", "who,type,body\nAnn,text,Hi\nBo,text,Yo", "no column named text"),
+        (read_traces, "a", "Ticket,QA,Time\nT-0,Pass,1.85\nT-1,Fail,2", "--map success"),
+        (read_traces, "a", "Ticket;State\nA;ok\nB;error\nC;ok", "--map success"),
+        (read_traces, "a", "QA\nPass\nFail\nPass", "--map success"),
+        (read_traces, "a", "Question,Result\nIs it red?,yes", "--map success.*Question, Result"),
         (read_source, "a.txt", '{"text": "a"}\n{"text": "b"}\n{"te', "line 3"),
         (read_servers, "a", '{\n// mine\n"mcpServers": {}}', "line 2.*no comments"),
         (read_servers, "a", '{"mcpServers": {},\n}', "comma after the last"),
@@ -249,8 +254,16 @@ def config(path):
             "line 5.*Write a list",
         ),
     ],
-    ids=range(26),
+    ids=range(31),
 )
 def test_what_is_unclear_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(UsageError, match=cause):
         read(saved(content, name))
+
+
+@pytest.mark.parametrize("title", ["", "Results, May, final\n", "Results,,\n\n"])
+@pytest.mark.parametrize("column", ["Result", "Pass"])
+def test_a_value_that_is_spelled_like_a_column_makes_no_header(title, column):
+    table = f"{title}Ticket,{column},Response time (s)\nT-0,Pass,1.5\nT-1,Fail,2\n"
+    runs = read_traces(saved(table))
+    assert [(run.success, run.latency_ms) for run in runs] == [(True, 1500), (False, 2000)]

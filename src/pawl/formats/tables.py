@@ -17,6 +17,7 @@ _MAX_TITLE_ROWS = 30
 _FENCE = re.compile(r"\s*(?:`{3,}|~{3,})\w*\s*")
 #: A cell of the line under a Markdown table's header.
 _RULE = re.compile(r"(?::?-+:?)?")
+_STARTS_AS_NUMBER = re.compile(r"\W*\d")
 _WHOLE = re.compile(r"(\d+)\.0")
 _GROUPING = re.compile(r"(?<=\d)[\s'\u2019_](?=\d{3})")
 _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2},\d{3}")
@@ -53,18 +54,39 @@ def parse_table(text: str, path: Path, is_needed: Callable[[str], bool]) -> Tabl
     That row also settles the delimiter. One with a single cell is a title, if a wider one follows.
     """
     lines = text.split("\n", _MAX_TITLE_ROWS)[:_MAX_TITLE_ROWS]
-    splits = (
-        (at, mark, _cells(line, mark)) for at, line in enumerate(lines) for mark in _DELIMITERS
-    )
+    splits = {mark: [_cells(line, mark) for line in lines] for mark in _DELIMITERS}
     guesses = [
         (len(cells) == 1, at, mark)
-        for at, mark, cells in splits
-        if any(is_needed(plain_key(cell)) for cell in cells)
+        for mark, rows in splits.items()
+        for at, cells in enumerate(rows)
+        if any(is_needed(plain_key(cell)) for cell in cells) and not _is_data(rows, at, is_needed)
     ]
     if not guesses:
         return None
     _, above, delimiter = min(guesses, key=lambda guess: guess[:2])
     return Table(delimiter, _rows(text, path, above, delimiter))
+
+
+def _is_data(rows: list[list[str]], at: int, is_needed: Callable[[str], bool]) -> bool:
+    """Whether a row only has a value that is spelled like a column, such as `Pass` or `text`.
+
+    It stands below a row that could head it, and has a number. Failing numbers, its value recurs.
+    """
+    cells = rows[at]
+    above, below = (
+        [row for row in part if len(row) == len(cells)] for part in (rows[:at], rows[at + 1 :])
+    )
+    if not any(_filled(row) >= _filled(cells) for row in above):
+        return False
+    if any(_STARTS_AS_NUMBER.match(cell) for row in (cells, *below[:1]) for cell in row):
+        return any(map(_STARTS_AS_NUMBER.match, cells))
+    needed = [column for column, cell in enumerate(cells) if is_needed(plain_key(cell))]
+    others = [row for row in (*above, *below) if row != cells or len(row) == 1]
+    return any(row[column] == cells[column] for row in others for column in needed)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _rows(

@@ -21,7 +21,10 @@ _PASS_OR_FAIL = (
     "resolved",
     "isresolved",
 )
-OUTCOMES = (*_PASS_OR_FAIL, "reward", "score")
+#: Such a column may hold anything. It is the outcome if there is no other, and it has these words.
+_RESULTS = ("result", "outcome", "verdict", "grade")
+_RESULT_WORD = re.compile(r"(?i)\s*(?:pass(?:ed)?|fail(?:ed|ure)?|success)\s*")
+OUTCOMES = (*_PASS_OR_FAIL, "reward", "score", *_RESULTS)
 
 LATENCY = re.compile(
     r"(?P<whole>total|e2e|endtoend|overall|wall|run|request)?"
@@ -137,6 +140,8 @@ def _outcome_columns(
     if not (verdicts or rewards or scores):
         if any(name == "score" or name.startswith("metrics.") for name in mapped):
             return {}
+        verdicts = [key for key in _named(free, _RESULTS) if _says_pass_or_fail(rows, key)]
+    if not (verdicts or rewards or scores):
         raise UsageError(
             f"{path} has no column for the outcome, such as success or score. Name one with "
             f"--map success=COLUMN, or a list with --map rows=PATH. It has {', '.join(keys[:30])}."
@@ -149,6 +154,11 @@ def _outcome_columns(
                 f"--map success={first} or --map success={other}."
             )
     return {"success": verdicts, "reward": rewards, "score": scores}
+
+
+def _says_pass_or_fail(rows: Sequence[Json], column: str) -> bool:
+    values = [str(row[column]) for row in rows if not is_blank(row.get(column))]
+    return bool(values) and all(map(_RESULT_WORD.fullmatch, values))
 
 
 def _are_rivals(rows: Sequence[Json], first: str, other: str) -> bool:
