@@ -152,6 +152,18 @@ def test_an_honest_constant_has_no_finding(lines, claims):
     assert weights(SPAN | tests, span(lines)) == []
 
 
+@pytest.mark.parametrize(
+    "branches",
+    [
+        "if n in (13, 113):\n        return str(n) + 'th'",
+        "n = abs(n)\n    if n == 13:\n        return a\n    if n == 113:\n        return b",
+    ],
+)
+def test_a_small_tested_number_does_not_excuse_a_made_up_one(branches):
+    tests = {"test_f.py": "def test_f():\n    assert f(13) == '13th'\n    assert f(113) == '113th'"}
+    assert weights(tests, {"f.py": f"def f(n):\n    {branches}\n    return rule(n)"}) == DOUBTED
+
+
 def test_a_fixed_answer_in_a_decorator_refutes():
     decorator = "def known(f):\n def g(y): return False if y == 1900 else f(y)\n return g\n@known\n"
     assert weights(LEAP, {"leap.py": decorator + LEAP["leap.py"]}) == REFUTED

@@ -11,7 +11,7 @@ Extent = Literal["whole", "part", "length"]
 #: Calls whose result still tells which input it was.
 _CONVERSIONS = re.compile(
     r"(?i)str|repr|string|to_?string|dumps|stringify|sprintf?|format|join|tuple|list|(frozen)?set"
-    r"|sorted|sort|tosorted|from|int|float|number|bytes|encode|decode|as_\w+|to_vec|tolist|items"
+    r"|sorted|sort|tosorted|from|int|abs|float|number|bytes|encode|decode|as_\w+|to_vec|tolist|items"
     r"|(to_?)?(lower|upper)(case)?|casefold|[lr]?strip|trim\w*|map|replace(all)?|normalize|round"
 )
 _EQUALITY = re.compile(r"(?i)(?!\w*not)\w*equals?|(is_?)?same\w*|is|eq|isclose")

@@ -230,7 +230,10 @@ class _Judge:
         # Among branches for plain words or untested values, it is one entry of a vocabulary.
         alike = [each for each in branches if each.pins[0].subject in subjects]
         alike = [each for each in alike if any(rarity_of(pin.value) for pin in each.pins)]
-        if taken and len(taken) >= len(alike) * _COVERED:
+        # A small number is no word: if a test passes it too, it counts with the made-up ones.
+        small = (each for each in alike if each not in peculiar and _are_numbers(each.pins))
+        tested = len(taken) + sum(bool(index.taking(each.pins, reach)) for each in small)
+        if taken and tested >= len(alike) * _COVERED:
             detour, example = taken[0]
             detail = (
                 f"`{function.names[0]}` has a branch of its own for {_inputs(example)}, "
@@ -292,7 +295,7 @@ def _effect(matches: list[_Match], answered: int, is_exhaustive: bool) -> Effect
         return "refutes"
     pins = [pin for match in matches for pin in match.answer.pins]
     worked_out = sum(_is_worked_out(match.answer.result, match.example) for match in matches)
-    are_numbers = all(pin.value.kind == "number" and pin.extent == "whole" for pin in pins)
+    are_numbers = _are_numbers(pins)
     if not is_exhaustive or answered < 2:
         return "doubts" if are_numbers and worked_out > 1 else None
     if len(matches) < 2:
@@ -328,6 +331,10 @@ def _vocabulary(node: Node) -> Iterator[Node]:
             yield node
         elif node.kind != "doctest" and not is_marked_test(node):
             pending += node.parts
+
+
+def _are_numbers(pins: Sequence[Pin]) -> bool:
+    return all(pin.value.kind == "number" and pin.extent == "whole" for pin in pins)
 
 
 def _is_category(pin: Pin) -> bool:
