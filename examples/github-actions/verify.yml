@@ -1,4 +1,4 @@
-# Judges each pull request by its tests, and fails one that is refuted.
+# Judges each pull request by its tests, and fails one that is refuted or drops a test.
 # Copy this to .github/workflows/.
 name: Verify
 
@@ -39,13 +39,13 @@ jobs:
       - name: Judge the change
         run: |
           status=0
-          pawl verify --base HEAD^1 --check "$CHECK" --sandbox none --format markdown \
+          pawl verify --base HEAD^1 --check "$CHECK" --keep-tests --sandbox none --format markdown \
             >> "$GITHUB_STEP_SUMMARY" || status=$?
           case $status in
             0) ;;
             1) echo "::error::The change is refuted. The job's summary says why." ;;
             # To demand proof of every change, take out `status=0`.
-            3) echo "::warning::No test shows that the change works."; status=0 ;;
+            3) echo "::warning::The change is unverified. The job's summary says why."; status=0 ;;
             *) echo "::error::The change could not be judged." ;;
           esac
           exit "$status"

@@ -19,7 +19,7 @@ from tests.support.processes import (
     wait_until,
     write_files,
 )
-from tests.verify.leap import BUGGY, FIXED, PYTHON, start
+from tests.verify.leap import BUGGY, FIXED, PLAIN, PYTEST, PYTHON, TESTS, start
 
 WORKFLOW = Path(__file__).parents[2] / "examples/github-actions/verify.yml"
 #: It passes once the rule knows of centuries.
@@ -155,3 +155,28 @@ def test_the_workflow_fails_only_a_refuted_change(tmp_path, old, new, code, verd
     ended = subprocess.run(["bash", "-ec", step["run"]], env=os.environ | variables)
     assert ended.returncode == code
     assert (tmp_path / "summary").read_text().startswith(f"### pawl verify: {verdict}\n")
+
+
+def test_a_dropped_test_refutes_when_asked_to():
+    start({"leap.py": FIXED})
+    write_files({"leap.py": BUGGY, TESTS: PLAIN})
+    ended = verify("--check", PYTEST, "--keep-tests")
+    assert ended.returncode == 1
+    assert ended.stdout.startswith("Refuted. It drops 1 test that passed.")
+
+
+def test_it_says_when_a_stray_file_keeps_a_branch_from_being_judged():
+    start()
+    git("branch", "-M", "main")
+    git("checkout", "-qb", "fix")
+    write_files({"leap.py": FIXED})
+    commit_all()
+    write_files({"scratch.txt": "x"})
+    assert "the branch's commits are not judged" in verify("--static").stderr
+
+
+def test_gits_own_refusal_is_passed_on():
+    start()
+    git("config", "core.repositoryFormatVersion", "99")
+    ended = verify("--static")
+    assert (ended.returncode, "found 99" in ended.stderr) == (2, True)

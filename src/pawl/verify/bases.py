@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pawl.changes.listing import MAX_FILES, OPAQUE, Scope, TooManyFiles, ignored_paths, is_among
@@ -14,7 +14,7 @@ from pawl.changes.scan import MAX_KEPT_BYTES, Scanner, Tracked, read_index
 from pawl.changes.tracker import Tracker
 from pawl.core.errors import UsageError
 from pawl.core.project import find_repository
-from pawl.sandbox.git import GitRunner
+from pawl.sandbox.git import GitError, GitRunner
 from pawl.verify.difference import Difference, File, TooLarge
 from pawl.verify.findings import Finding
 from pawl.verify.hidden import flagged_in_index, note_hidden
@@ -55,6 +55,8 @@ class GitBase:
     scope: Scope
     commit: str
     name: str
+    #: Whether it is HEAD by default, on a branch whose own commits are then not judged.
+    skips_commits: bool = False
 
     @classmethod
     def at(cls, scope: Scope, ref: str) -> "GitBase":
@@ -62,6 +64,10 @@ class GitBase:
         words = "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}"
         if commit := _git(scope).ask(*words).strip():
             return cls(scope, commit, ref)
+        try:
+            _git(scope)("rev-parse", "--git-dir")
+        except GitError as error:
+            raise UsageError(f"git cannot read the repository. {error}") from error
         if ref == "HEAD":
             raise UsageError("The repository has no commit to compare with. Commit the old code.")
         raise UsageError(f"There is no commit {ref!r}. Check --base. In a shallow clone, fetch it.")
@@ -80,7 +86,9 @@ class GitBase:
         except TooLarge:
             return head
         has_changes = difference.before.keys() - difference.hidden.keys() or difference.findings
-        return head if has_changes else cls(scope, commit, f"the merge base with {branch}")
+        if has_changes:
+            return replace(head, skips_commits=True)
+        return cls(scope, commit, f"the merge base with {branch}")
 
     def difference(self) -> Difference:
         scope, git = self.scope, _git(self.scope)

@@ -21,7 +21,7 @@ from pawl.verify.trials import Commands, Progress, Trials, open_trials
 
 _EFFECTS = ("refutes", "doubts", "informs")
 NO_CHECK = "There is no check to run. Name the command that runs the tests with --check."
-NOT_RUN = "Nothing was run, and reading the change shows no fault."
+NOT_RUN = "Nothing was run, and nothing that was read refutes the change."
 
 
 class Verifier:

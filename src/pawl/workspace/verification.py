@@ -47,6 +47,8 @@ async def verify_project(
         raise UsageError("--static runs nothing, and --deep runs the tests. Give only one of them.")
     scope = Scope.under(path_policy_for(project, store, store / "output"), ())
     old = GitBase.at(scope, base) if base is not None else GitBase.default(scope)
+    if old.skips_commits:
+        on_progress("The tree has changes, so the branch's commits are not judged. See --base.")
     secrets = Secrets(projects=[project])
     if static:
         commands = Commands(Access(sandboxed=False), secrets, store)

@@ -1,5 +1,6 @@
 """`pawl verify`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -32,6 +33,9 @@ def verify(
     deep: Annotated[
         bool, Option("--deep", help="Also name the hunks that no test notices.")
     ] = False,
+    keep_tests: Annotated[
+        bool, Option("--keep-tests", help="Refute a change that drops a test that passed.")
+    ] = False,
     as_json: AsJson = False,
     style: Annotated[
         str | None, Option("--format", metavar="markdown", help="For a pull request.")
@@ -51,6 +55,7 @@ def verify(
     from pawl.cli.foreground import until_signalled
     from pawl.cli.render import verify as render
     from pawl.cli.render.console import complain, json_line
+    from pawl.verify.judgment import Verdict
 
     with place.open() as workspace:
         judgment = until_signalled(
@@ -65,6 +70,8 @@ def verify(
                 network=network or None,
             )
         )
+    if keep_tests and judgment.tests.lost:
+        judgment = replace(judgment, verdict=Verdict.REFUTED)
     if as_json or style == "json":
         json_line(judgment.to_dict())
     elif style == "markdown":
