@@ -125,6 +125,16 @@ def test_a_clone_reads_shared_notes_and_follows_their_merges(workspace, clone):
     assert (len(os.listdir(".pawl-notes")), clone.rules()) == (1, [])
 
 
+def test_correcting_a_note_that_was_shared_later_corrects_every_copy(workspace):
+    memory = workspace.memory
+    old = memory.remember("We lint with ruff.")
+    assert memory.remember("We lint with ruff.", scope="shared").id == old.id
+    new = memory.remember("We lint with pylint.", replaces=old.id)
+    assert (new.scope, new.replaces) == ("shared", [old.id])
+    assert [one.text for one in memory.select() if one.state == "active"] == [new.summary]
+    assert ["pylint" in one.read_text() for one in Path(".pawl-notes").iterdir()] == [True]
+
+
 def test_a_clones_rule_is_the_users_own_only_once_trusted_as_it_stands(workspace, clone):
     assert workspace.memory.is_trusted(*workspace.memory.rules())
     assert not clone.is_trusted(*clone.rules())

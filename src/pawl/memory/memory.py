@@ -136,7 +136,7 @@ class Memory:
             raise UsageError(f"There is no scope {scope!r}. Use {', '.join(get_args(Scope))}.")
         if kind is None and asks_to_forget(text):
             return Remembered("rejected", reason=_NO_NOTE)
-        old = None if replaces is None else self.get(replaces)
+        old = None if replaces is None else self._to_replace(replaces)
         if old and old.kind == TURN:
             raise UsageError(f"{replaces} is a turn, and only a note can be replaced.")
         if old and by:
@@ -146,6 +146,9 @@ class Memory:
             return result
         self._pin(self._store_for(result.scope).find(result.id or ""), True)
         return replace(result, pinned=True)
+
+    def _to_replace(self, memory_id: str) -> Record:
+        return self.get(memory_id)
 
     def _save(
         self, text: str, kind: str | None, old: Record | None, scope: Scope, by: str | None

@@ -59,19 +59,27 @@ class ScopedMemory(Memory):
         super().__init__(*arguments, **options)
         self._others = others
 
+    def _to_replace(self, memory_id: str) -> Record:
+        """A note that is also shared is corrected for everyone."""
+        note = self.get(memory_id)
+        copies = (one for one in self._copies(memory_id) if one.state == "active")
+        shared = next((one for one in copies if one.scope == "shared"), note)
+        return replace(shared, pinned=note.pinned)
+
     def _save(
         self, text: str, kind: str | None, old: Record | None, scope: Scope, by: str | None
     ) -> Remembered:
-        elsewhere = old if old and old.scope != scope else None
-        here = None if elsewhere else old
+        copies = self._copies(old.id) if old else []
+        here = next((one for one in copies if one.scope == scope), None)
         if scope == "shared":
             result = self._share(text, kind, here, by)
         else:
             result = Memory._save(self._of(scope), text, kind, here, scope, by)
-        if elsewhere and result.status == "saved":
-            with (store := self._store_for(elsewhere.scope)).transaction():
-                store.change(elsewhere.seq, "superseded", "user", result.id)
-            result.replaces.append(elsewhere.id)
+        for other in copies if result.status == "saved" else ():
+            if other is not here:
+                with (store := self._store_for(other.scope)).transaction():
+                    store.change(other.seq, "superseded", "user", result.id)
+                result.replaces.extend({other.id}.difference(result.replaces))
         return result
 
     def _share(self, text: str, kind: str | None, old: Record | None, by: str | None) -> Remembered:
