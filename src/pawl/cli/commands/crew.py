@@ -146,7 +146,7 @@ def cancel(*, run_id: RunId = "last", as_json: AsJson = False, workspace: Opened
 @app.command("list")
 def list_crews(*, as_json: AsJson = False, workspace: Opened) -> None:
     """List the crews, the latest first."""
-    show_records(workspace.crews.log.list(), "crews", as_json=as_json)
+    show_records(workspace, workspace.crews.log.list(), "crews", as_json=as_json)
 
 
 @app.command()

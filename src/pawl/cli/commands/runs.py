@@ -15,6 +15,7 @@ from pawl.core.text import count, one_line
 
 if TYPE_CHECKING:
     from pawl.runs.log import RunRecord
+    from pawl.workspace import Workspace
     from pawl.workspace.pruning import Pruning
 
 app = group("Find, show, export and erase stored runs.")
@@ -57,19 +58,25 @@ def list_runs(
         records = workspace.runs.list(_LISTED + 1, query)
         records, more = records[:_LISTED], len(records) > _LISTED
     if records or as_json or query == RunQuery():
-        show_records(records, "runs", as_json=as_json)
+        show_records(workspace, records, "runs", as_json=as_json)
     else:
         line("No run matches.")
     if more:
         line(f"These are the latest {_LISTED}. --limit N shows more.", "dim")
 
 
-def show_records(records: "list[RunRecord]", noun: str, *, as_json: bool) -> None:
+def show_records(
+    workspace: "Workspace", records: "list[RunRecord]", noun: str, *, as_json: bool
+) -> None:
     """Lists stored runs, crews or evals, one a line."""
     for record in records:
         answer(asdict(record), _described(record), as_json=as_json)
     if not records and not as_json:
-        line(f"There are no {noun} yet.")
+        store = workspace.database
+        line(
+            f"There are no {noun} yet."
+            + f" There is no store at {store.name}." * (not store.exists())
+        )
 
 
 def _described(record: "RunRecord") -> str:

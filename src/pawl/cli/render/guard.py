@@ -164,7 +164,9 @@ def _facts(packet: Json) -> str:
 
 def _explanations(packet: Json) -> Iterator[str]:
     yield from packet.get("reasons", ())
-    if (needed := packet["runs_needed"]) and not packet.get("missing", {}).get("candidate"):
+    is_worse = any(one["status"] == "worse" for one in packet.get("measures", {}).values())
+    is_whole = not packet.get("missing", {}).get("candidate")
+    if (needed := packet["runs_needed"]) and is_whole and not is_worse:
         noun = "cases" if packet["paired"] else "scored runs"
         yield (
             f"If nothing has changed, clearing it needs about {needed['candidate']:,} more {noun}, "
