@@ -180,3 +180,15 @@ def test_gits_own_refusal_is_passed_on():
     git("config", "core.repositoryFormatVersion", "99")
     ended = verify("--static")
     assert (ended.returncode, "found 99" in ended.stderr) == (2, True)
+
+
+def test_a_check_may_itself_call_verify():
+    inner = f"{PYTHON} -m pawl verify --sandbox none --check 'python3 -c pass' --project inner"
+    script = f"""set -e
+        rm -rf inner; git init -q inner; cd inner; touch a.py
+        git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a; cd ..
+        {inner} | grep -q Unverified"""
+    start({"check.sh": script, ".gitignore": "inner"})
+    write_files({"notes.md": "Done."})
+    ended = verify("--check", "sh check.sh", "--check-timeout", "30", "--json")
+    assert json.loads(ended.stdout)["check_passed"]

@@ -5,6 +5,8 @@ hooks=$PAWL_VERIFY_HOOKS
 report=$PAWL_VERIFY_REPORTS/$$
 others=:$PATH:
 others=${others//:$hooks\/bin:/:}
+# If a test itself calls `pawl verify`, this may be the outer verdict's shim.
+others=${others//:"${0%/*}":/:}
 others=${others:1:${#others}-2}
 real=$(PATH=$others type -P "$name") || { echo "$name: command not found" >&2; exit 127; }
 
