@@ -18,6 +18,10 @@ class DiskFull(StoreError):
     """A write to the database that failed for lack of space."""
 
 
+class ReadOnly(StoreError):
+    """A statement that the role, or a replica, does not allow."""
+
+
 class Database(ABC):
     """A store's database: SQLite in a folder, or a schema in PostgreSQL."""
 

@@ -20,7 +20,7 @@ from pawl.core.errors import StoreError, UsageError
 from pawl.core.project import user_state_folder
 from pawl.core.text import one_line
 from pawl.db import dialect
-from pawl.db.database import Database, Row, Value
+from pawl.db.database import Database, ReadOnly, Row, Value
 from pawl.db.migrations import MIGRATIONS
 
 Connection = psycopg.Connection[Any]
@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _CONNECTIONS = 12
 _RETRY_SECONDS = 0.1
+_NOT_ALLOWED = psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction
 
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
@@ -292,7 +293,8 @@ class Postgres(Database):
             down = isinstance(error, psycopg.OperationalError)
             fix = " Check the URL, the password, and that the server is up." if down else ""
             cause = one_line(str(error).partition("\n")[0], 300)
-            raise StoreError(f"Cannot use the store {self.name}: {cause}.{fix}") from error
+            kind = ReadOnly if isinstance(error, _NOT_ALLOWED) else StoreError
+            raise kind(f"Cannot use the store {self.name}: {cause}.{fix}") from error
 
 
 def _digest(text: str) -> bytes:

@@ -13,6 +13,7 @@ import pawl
 from pawl.core.memory_policy import NO_ENCODER, MemoryPolicy
 from pawl.db.stores import open_database
 from pawl.memory.memory import Memory
+from pawl.memory.remote.blocks import BLOCK
 from pawl.memory.store import MemoryStore
 from tests.support.postgres import PASSWORD
 
@@ -167,3 +168,34 @@ def test_a_role_that_may_only_read_is_answered_whether_or_not_the_index_is_curre
         assert reader.search("lemon")
         opened(database, 10**6).remember("The tiger is on the bridge.")
         assert [hit.text for hit in reader.search("tiger")] == ["The tiger is on the bridge."]
+
+
+def test_a_hidden_best_match_changes_no_score(database):
+    chance = random.Random(4)
+    remote, whole = opened(database, 0), opened(database, 10**6)
+    remote.ingest(turns(chance, 150))
+    for _ in range(10):
+        question = phrase(chance, 3, 3)
+        whole.invalidate(whole.remember(f"{question} {question}").id)
+        got, wanted = ([hit.score for hit in one.search(question)] for one in (remote, whole))
+        assert got == pytest.approx(wanted, rel=1e-3)
+
+
+def test_a_search_with_nothing_to_file_waits_for_no_writer(database):
+    memory = opened(database, 0)
+    note = memory.remember("The lemon is in the wallet.")
+    memory.restore(memory.invalidate(note.id).id)
+    with ThreadPoolExecutor(1) as other, MemoryStore(database, "default").transaction():
+        assert other.submit(memory.search, "lemon").result(30)
+
+
+def test_the_rows_of_single_writes_are_merged_once_their_block_is_full(database):
+    chance, memory = random.Random(5), opened(database, 0)
+    for at in range(5):
+        memory.ingest([pawl.Turn(id=f"z{at}", session="s", text=f"zanzibar {at}")])
+    rows = f"SELECT passages FROM memory_index_postings WHERE term = {crc32(b'zanzibar')}"
+    assert database.execute(rows) == [(1,)] * 5
+    database.execute("UPDATE memory_clocks SET tick = ?", BLOCK - 10)
+    memory.ingest(turns(chance, 60))
+    assert database.execute(rows) == [(5,)]
+    assert_alike(memory, opened(database, 10**6), chance, 1)

@@ -30,11 +30,11 @@ class Filing:
     def catch_up(self, name: str, now: int) -> Layer:
         """The layer, made if need be, with all that was stored up to that tick."""
         layer = self._tables.layers().get(name)
-        behind = now - (layer.tick if layer else 0)
-        while not layer or layer.tick < now:
+        began = layer.tick if layer else 0
+        while not layer or self._lacks(layer, range(layer.tick + 1, now + 1)):
             with self._store.transaction():
                 layer = self._step(self._tables.layers().get(name) or self._tables.add_layer(name))
-        if behind > _LARGE_CHANGE:
+        if layer.tick - began > _LARGE_CHANGE:
             self._tables.analyze()
         return layer
 
@@ -54,10 +54,21 @@ class Filing:
             if layer.name not in (WORDS, but):
                 self._tables.drop(layer)
 
+    def _lacks(self, layer: Layer, ticks: range) -> bool:
+        """It takes no lock, so a search that has nothing to file waits for no writer."""
+        if layer.name == WORDS:
+            return bool(ticks) and self._tables.has_memories(ticks)
+        return bool(ticks) and self._tables.has_vectors(layer.name, ticks)
+
     def _step(self, layer: Layer) -> Layer:
         """Files what was stored up to the end of the next block."""
-        upto = min(self._store.clock(), seqs_of(block_of(layer.tick + 1))[-1])
-        self._file(layer, range(layer.tick + 1, upto + 1), range(1, upto + 1))
+        block = block_of(layer.tick + 1)
+        first, upto = layer.tick + 1, min(self._store.clock(), seqs_of(block)[-1])
+        # Each write has added rows of its own. A full block is merged into one row for each term.
+        if layer.name == WORDS and upto == seqs_of(block)[-1]:
+            self._tables.clear(layer, block)
+            first = seqs_of(block)[0]
+        self._file(layer, range(first, upto + 1), range(1, upto + 1))
         self._tables.advance(layer, upto)
         return layer._replace(tick=upto)
 

@@ -23,6 +23,8 @@ class RemoteIndex:
         self._is_in_use = False
         self._next_count = max_in_process
         self._layers: dict[str, tuple[Layer, list[Block]]] = {}
+        #: The tick at which each was read. An erasure changes the blocks, and not the layer.
+        self._read_at: dict[str, int] = {}
         self.space: str | None = None
 
     def is_wanted(self) -> bool:
@@ -33,7 +35,7 @@ class RemoteIndex:
         return self._is_in_use
 
     def caught_up(self, space: str | None) -> "RemoteIndex":
-        """Raises `StoreError` if the index is behind and cannot be written."""
+        """Raises `ReadOnly` if the index is behind, and this role may not write it."""
         if not self._layers and not self._tables.exist():
             self._tables.create()
         now = self.store.clock()
@@ -66,7 +68,8 @@ class RemoteIndex:
 
     def _refreshed(self, name: str, now: int) -> bool:
         layer = self._filing.catch_up(name, now)
-        if name in self._layers and self._layers[name][0] == layer:
+        if self._read_at.get(name) == now and self._layers[name][0] == layer:
             return False
         self._layers[name] = layer, self._tables.blocks(layer)
+        self._read_at[name] = now
         return True

@@ -85,7 +85,7 @@ class Lookups(TenantTables):
     def occurrences(self, layer: Layer, terms: Iterable[int]) -> np.ndarray:
         """Of any of these terms, in the order of their passages."""
         sql = (
-            "SELECT string_agg(occurrences, '' ORDER BY block) FROM memory_index_postings "
+            "SELECT string_agg(occurrences, '') FROM memory_index_postings "
             "WHERE layer = ? AND term = ANY(?::bigint[])"
         )
         ((data,),) = self._database.read(sql, layer.id, _array(terms))

@@ -1,7 +1,7 @@
 """The tables of the remote index, and the statements that write them."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pawl.db.database import Row
 from pawl.memory.records import TURN
@@ -31,9 +31,9 @@ _DEFINITION = f"""
         block       INTEGER NOT NULL,
         term        BIGINT  NOT NULL,
         passages    INTEGER NOT NULL,
-        occurrences BYTEA   NOT NULL,
-        PRIMARY KEY (layer, term, block)
+        occurrences BYTEA   NOT NULL
     );
+    CREATE INDEX ON memory_index_postings (layer, term);
     CREATE INDEX ON memory_index_postings (layer, block);
     CREATE TABLE memory_index_signs (
         layer   INTEGER NOT NULL,
@@ -92,6 +92,16 @@ class RemoteTables(TenantTables):
         rows = self._select("SELECT id, name, tick FROM memory_index_layers WHERE tenant = ?")
         return {row[1]: Layer(*row) for row in rows}
 
+    def has_memories(self, ticks: range) -> bool:
+        sql = f"SELECT 1 FROM memories WHERE tenant = ? AND {_within('seq', ticks)}"
+        return bool(self._select(f"{sql} ORDER BY seq LIMIT 1"))
+
+    def has_vectors(self, space: str, ticks: range) -> bool:
+        sql = "SELECT 1 FROM memory_vectors WHERE tenant = ? AND encoder = ?"
+        return bool(
+            self._select(f"{sql} AND {_within('tick', ticks)} ORDER BY tick LIMIT 1", space)
+        )
+
     def add_layer(self, name: str) -> Layer:
         sql = "INSERT INTO memory_index_layers VALUES (DEFAULT, ?, ?, 0) RETURNING id, name, tick"
         return Layer(*self._execute(sql, name)[0])
@@ -127,17 +137,7 @@ class RemoteTables(TenantTables):
 
     def add_postings(self, layer: Layer, block: int, postings: Iterable[Row]) -> None:
         """Each is a term, how many passages hold it, and its occurrences."""
-        columns: list[Any] = list(map(list, zip(*postings, strict=True)))
-        if columns:
-            self._database.execute(
-                "INSERT INTO memory_index_postings AS old SELECT ?::int, ?::int, * FROM "
-                "unnest(?::bigint[], ?::int[], ?::bytea[]) ON CONFLICT (layer, term, block) "
-                "DO UPDATE SET passages = old.passages + excluded.passages, "
-                "occurrences = old.occurrences || excluded.occurrences",
-                layer.id,
-                block,
-                *columns,
-            )
+        self._database.load("memory_index_postings", ((layer.id, block, *row) for row in postings))
 
     def add_signs(self, layer: Layer, block: int, rows: Iterable[Row]) -> None:
         self._database.load("memory_index_signs", ((layer.id, block, *row) for row in rows))

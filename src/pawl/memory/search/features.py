@@ -126,7 +126,8 @@ def _plain_features(context: _Context, question: Question, timely: np.ndarray) -
 
 
 def _word_features(context: _Context, words: WordMatch) -> tuple[Features, np.ndarray]:
-    of_passages = relative(words.of_passages[context.passages])
+    absolute = words.of_passages[context.passages]
+    of_passages = relative(absolute)
     bm25 = context.best(of_passages)
     holds, weights = context.holds, shares(words.idf * words.found)
     early = context.at(np.exp(-context.term_places / 4))
@@ -144,7 +145,7 @@ def _word_features(context: _Context, words: WordMatch) -> tuple[Features, np.nd
         "first_mention": weights @ (words.first_rows()[:, None] == context.rows),
         "phrases": np.minimum(words.phrases(context.rows), 3),
         # These count the words that the store lacks too, so that one chance word is worth little.
-        "bm25_of_all": context.at(bm25) * words.of_passages.max() / max(words.idf.sum(), 1e-9),
+        "bm25_of_all": context.at(bm25) * absolute.max() / max(words.idf.sum(), 1e-9),
         "coverage_of_all": shares(words.idf) @ holds[0],
         "subject": shares(words.idf) @ early * is_short,
     }

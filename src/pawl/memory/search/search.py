@@ -13,6 +13,7 @@ import numpy as np
 from pawl.core.errors import StoreError
 from pawl.core.memory_policy import Arm, Operator
 from pawl.core.messages import Json
+from pawl.db.database import ReadOnly
 from pawl.encoders.encoder import CrossEncoder, Encoder
 from pawl.encoders.hub import EncoderError
 from pawl.memory.index.embedding import OnDemand, encode, space_of
@@ -134,10 +135,10 @@ class Search:
         return self.encoders.suited_to(languages)
 
     def file(self, encoder: Encoder | None) -> None:
-        """Brings any remote index up to date, so that no search has to."""
-        with self._lock:
+        """Brings any remote index up to date. If that fails, the next search does it."""
+        with self._lock, suppress(StoreError):
             if self.remote and self.remote.is_wanted():
-                self._caught_up(space_of(encoder) if encoder else None)
+                self.remote.caught_up(space_of(encoder) if encoder else None)
 
     def _usable_encoder(self, warnings: list[str]) -> Encoder | None:
         if not self.store.clock():
@@ -175,8 +176,13 @@ class Search:
 
     def _caught_up(self, space: str | None) -> Index | RemoteIndex:
         if self.remote and self.remote.is_wanted():
-            with suppress(StoreError):  # A role that may only read still gets its answer.
+            try:
                 self._index = self.remote.caught_up(space)
+            except ReadOnly:  # From now on, this process holds the index.
+                self.remote = None
+            except StoreError:  # The server may have restarted in the midst of a transaction.
+                self._index = self.remote.caught_up(space)
+            if self.remote:
                 return self._index
         own = self._index if isinstance(self._index, Index) else Index(self.store)
         try:
