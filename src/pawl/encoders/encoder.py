@@ -9,6 +9,8 @@ from pawl.encoders.hub import EncoderError, find_files
 from pawl.encoders.network import Network
 
 _KEPT_WORDS = 2000
+#: In one batch, words are padded to the text's length. So many characters cost less than a run.
+_CHEAP_PADDING = 60
 _ANY_QUESTION = "When is the invoice due?"
 _UNRELATED = ("Otters sleep on their backs.", "Add the flour and stir.", "The violin has a crack.")
 
@@ -37,13 +39,19 @@ class Encoder:
     def queries(self, texts: Sequence[str]) -> np.ndarray:
         return self._network.run([self._prefixes[0] + text for text in texts], self._pool)
 
-    def words(self, words: Sequence[str]) -> list[np.ndarray]:
-        """`queries` for single words. Those recur, so their vectors are kept."""
+    def query_and_words(
+        self, text: str, words: Sequence[str]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """`queries` for a text and for single words. Those recur, so their vectors are kept."""
         if len(known := self._words) > _KEPT_WORDS:
             known = self._words = {}
-        if new := [word for word in words if word not in known]:
-            known.update(zip(new, map(np.copy, self.queries(new)), strict=True))
-        return [known[word] for word in words]
+        new = [word for word in words if word not in known]
+        if len(new) * len(text) <= _CHEAP_PADDING:
+            whole, *vectors = self.queries([text, *new])
+        else:
+            whole, vectors = self.queries([text])[0], list(self.queries(new))
+        known.update(zip(new, map(np.copy, vectors), strict=True))
+        return whole, [known[word] for word in words]
 
     def passages(self, texts: Sequence[str]) -> np.ndarray:
         """One vector of unit length for each."""

@@ -7,15 +7,19 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Annotated, Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from pawl.config.settings import Settings
 from pawl.core.status import Stop
 from pawl.db.tenants import Tenant, Tenants, id_of
 from pawl.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pawl.memory.memory import Memory
 
 #: A tenant may send this many seconds' worth of requests at once.
 _BURST_SECONDS = 10
@@ -37,6 +41,15 @@ class Principal:
     def name(self) -> str:
         """As `pawl tenant list` shows the token."""
         return f"token {id_of(self.token)}"
+
+    @cached_property
+    def settings(self) -> Settings:
+        """They are read once for a request, which takes a query for each of pawl's own guards."""
+        return self.workspace.settings({})
+
+    @property
+    def memory(self) -> "Memory":
+        return self.workspace.memories.following(lambda: self.settings)
 
     def is_revoked(self) -> bool:
         return not self.tenants.grant(self.token)

@@ -56,8 +56,7 @@ class TurnsBody(Body):
 def remember(note: NoteBody, caller: WriterInTurn) -> Json:
     """Saves a note."""
     caller.need_room(1)
-    memory = caller.workspace.memory
-    return asdict(memory.remember(note.text, note.kind, replaces=note.replaces, by=_AUTHOR))
+    return asdict(caller.memory.remember(note.text, note.kind, replaces=note.replaces, by=_AUTHOR))
 
 
 @router.post("/recall")
@@ -82,6 +81,6 @@ def forget(memory_id: str, caller: Writer) -> Json:
 
 def metered_recall(caller: Principal, text: str) -> Recalled:
     """A recall, which is refused if it needs a reader and the tenant's quota is spent."""
-    if caller.workspace.settings({}).chain("reader"):
+    if caller.settings.chain("reader"):
         caller.need_quota()
-    return caller.workspace.memory.recall(text)
+    return caller.memory.recall(text)

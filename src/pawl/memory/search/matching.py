@@ -38,8 +38,8 @@ class QueryVector:
     @classmethod
     def of(cls, question: Question, encoder: Encoder, *, by_word: bool) -> "QueryVector":
         spelled = dict(islice(question.spellings.items(), _MAX_WORDS)) if by_word else {}
-        (whole,) = encoder.queries([question.voiced])
-        words = encoder.words([word.lower() for word in spelled.values()])
+        lower = [word.lower() for word in spelled.values()]
+        whole, words = encoder.query_and_words(question.voiced, lower)
         return cls(whole, dict(zip(spelled, words, strict=True)), encoder.floor)
 
     def cosines(self, vectors: np.ndarray, term: str | None = None) -> np.ndarray:
