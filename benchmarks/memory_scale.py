@@ -42,6 +42,11 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def peak_megabytes() -> float:
+    per_megabyte = 1e6 if sys.platform == "darwin" else 977
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / per_megabyte
+
+
 def passages(text: str) -> list[str]:
     return [text[start:end] for start, end in passage_spans(text)]
 
@@ -88,14 +93,13 @@ def build(haystacks: list[Haystack], folder: Path, size: int) -> None:
 
 def measure_search(questions: list[str], memory: Memory, size: int) -> None:
     chance = random.Random(0)
-    print(f"First search, with loading: {seconds(partial(memory.search, questions[0])):.1f} s")
+    first = seconds(partial(memory.search, questions[0]))
+    print(f"First search, with loading: {first:.1f} s and {peak_megabytes():.0f} MB", flush=True)
     rows = [0, size - 1, *chance.sample(range(size), _PROBES - 2)]
     found = sum(str(row) in {hit.source_id for hit in memory.search(f"w{row}x")} for row in rows)
     for question in questions:
         memory.search(question)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 977
-    )
+    peak = peak_megabytes()
     matrix = np.random.default_rng(0).standard_normal((size, 384), np.float32)
     search, scans = [], []
     for question in questions:  # In turn, so that both meet the same load on the machine.
