@@ -138,4 +138,4 @@ class Intake:
                 self.encode(encoder := self._search.encoder(), before, progress)
         except EncoderError as error:
             warnings.append(f"It is stored, and found by keyword until the encoder works. {error}")
-        self._search.file(encoder)
+        self._search.update_remote(encoder)

@@ -327,7 +327,7 @@ class Memory:
         if tidy and self._store.clock():
             with self._store.transaction():
                 self._store.drop_vectors(but=space_of(encoder))
-        self._search.file(encoder)
+        self._search.update_remote(encoder)
         return made
 
     def warm_up(self) -> None:

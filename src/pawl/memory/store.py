@@ -14,7 +14,7 @@ from pawl.db.database import Database, Row, Value
 from pawl.db.input_history import InputHistory
 from pawl.memory.records import TURN, Change, Entry, Record, Scope, Transition
 from pawl.memory.remote.tables import RemoteTables
-from pawl.memory.tables import SourceTables, TenantTables
+from pawl.memory.tables import INDEXED_COLUMNS, TRANSITION_COLUMNS, SourceTables, TenantTables
 
 if TYPE_CHECKING:
     from pawl.memory.remote.filing import Filing
@@ -34,7 +34,6 @@ _BY_MEMORY = (
 )
 _RECORD = "seq, id, kind, source_id, session, speaker, time, text, utc_offset, saved_by, stored_at"
 _FIELDS = _RECORD.split(", ")
-_TRANSITION = "tick, seq, change, other, time, source"
 
 
 class MemoryStore(TenantTables):
@@ -339,18 +338,15 @@ class MemoryStore(TenantTables):
         return [seq for (seq,) in rows]
 
     def new_memories(self, after: int, upto: int) -> Iterator[list[Row]]:
-        """Each time is the speaker's own, as are the dates in a question."""
-        columns = (
-            "seq, kind, session, speaker, time + coalesce(utc_offset, 0), traits, sizes, terms"
-        )
-        return self._pages(f"SELECT {columns} FROM memories WHERE tenant = ?", "seq", after, upto)
+        sql = f"SELECT {INDEXED_COLUMNS} FROM memories WHERE tenant = ?"
+        return self._pages(sql, "seq", after, upto)
 
     def new_vectors(self, encoder: str, after: int, upto: int) -> Iterator[list[Row]]:
         sql = "SELECT tick, seq, vectors FROM memory_vectors WHERE tenant = ? AND encoder = ?"
         return self._pages(sql, "tick", after, upto, encoder)
 
     def new_transitions(self, after: int, upto: int) -> list[Transition]:
-        sql = f"SELECT {_TRANSITION} FROM memory_transitions WHERE tenant = ?"
+        sql = f"SELECT {TRANSITION_COLUMNS} FROM memory_transitions WHERE tenant = ?"
         return [Transition(*row) for page in self._pages(sql, "tick", after, upto) for row in page]
 
     def _records(self, condition: str, *values: Value, limit: int | None = None) -> list[Record]:
@@ -358,7 +354,7 @@ class MemoryStore(TenantTables):
         rows = self._select(f"{sql} ORDER BY seq LIMIT {limit}" if limit else sql, *values)
         records = {row[0]: _record(row, self.scope) for row in sorted(rows)}
         if records:
-            sql = f"SELECT {_TRANSITION} FROM memory_transitions WHERE {_among(records)}"
+            sql = f"SELECT {TRANSITION_COLUMNS} FROM memory_transitions WHERE {_among(records)}"
             for row in sorted(self._select(sql)):
                 records[row[1]] = records[row[1]].after(Transition(*row))
         if notes := [seq for seq, record in records.items() if record.kind != TURN]:

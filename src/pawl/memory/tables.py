@@ -8,6 +8,12 @@ from pawl.db.database import Database, Row, Value
 
 T = TypeVar("T", bound="TenantTables")
 
+#: A memory's time where it was said. The dates in a question are the speaker's own too.
+LOCAL_TIME = "time + coalesce(utc_offset, 0)"
+#: What an index holds of a row of `memories`.
+INDEXED_COLUMNS = f"seq, kind, session, speaker, {LOCAL_TIME}, traits, sizes, terms"
+TRANSITION_COLUMNS = "tick, seq, change, other, time, source"
+
 #: What is followed of a path.
 #: folder: new files below it are imported.   document: memory has what it now says.
 #: data: the same, but its notes outlast it.   log: `sync` adds what it has gained.

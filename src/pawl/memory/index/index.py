@@ -116,9 +116,7 @@ class Index:
         self.speaker.extend([self.speakers.number(name) for name in speakers])
         self.time.extend(np.array(times, np.float64))
         self.traits.extend(numbers(traits).reshape(len(page), -1))
-        languages, lengths = self.trait("language", rows), self.trait("length", rows)
-        for one in set(languages.tolist()):
-            self.languages[language_code(int(one))] += int(lengths[languages == one].sum())
+        self.languages.update(languages_of(self.traits.values[rows]))
         self.first_passage.extend(len(self.postings) + np.cumsum(counts) - counts)
         self.passage_count.extend(counts)
         self.owner.extend(np.repeat(rows, counts))
@@ -186,6 +184,13 @@ def reanalysed(store: IndexSource, page: list[Row]) -> tuple[list[Row], dict[int
     texts = {seq: record.text for seq, record in store.at(old).items()}
     again = {seq: analyse(texts.get(seq, "")) for seq in old}
     return [(*row[:5], *again.get(row[0], row[5:])) for row in page], again
+
+
+def languages_of(traits: np.ndarray) -> Counter[str]:
+    """How many characters there are in each language, given a row of traits for each memory."""
+    codes, lengths = (traits[:, TRAITS.index(name)] for name in ("language", "length"))
+    totals = {code: int(lengths[codes == code].sum()) for code in set(codes.tolist())}
+    return Counter({language_code(code): total for code, total in totals.items()})
 
 
 def years_of(times: Sequence[float], others: range = range(0)) -> range:

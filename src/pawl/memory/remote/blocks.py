@@ -9,11 +9,10 @@ import numpy as np
 
 from pawl.db.database import Row
 from pawl.memory.index.columns import ranges, run_starts
-from pawl.memory.index.index import numbers
+from pawl.memory.index.index import languages_of, numbers
 from pawl.memory.records import TURN
-from pawl.memory.text.analysis import TRAITS, language_code
 
-#: How many ticks a block spans. A search reads a row for each term and block.
+#: How many ticks a block spans. Once it is full, it has one row of postings for each term.
 BLOCK = 4096
 #: A passage is known by its memory's seq, with its own number in so many bits below that.
 PASSAGE_BITS = 16
@@ -45,10 +44,7 @@ class Census:
     def of(cls, page: list[Row]) -> "Census":
         """`page` is as `IndexSource.new_memories` gives it."""
         _, kinds, _, speakers, times, traits, _, terms = zip(*page, strict=True)
-        languages: Counter[str] = Counter()
-        wanted = [TRAITS.index("language"), TRAITS.index("length")]
-        for language, length in numbers(traits).reshape(len(page), -1)[:, wanted].tolist():
-            languages[language_code(language)] += length
+        languages = languages_of(numbers(traits).reshape(len(page), -1))
         known = [when for when in times if when is not None]
         has_notes = any(kind != TURN for kind in kinds)
         return cls(len(numbers(terms)), has_notes, languages, list(speakers), known)

@@ -95,9 +95,9 @@ class Filing:
 
     def _add_signs(self, layer: Layer, block: int, page: list[Row]) -> None:
         passages = [
-            (seq, number, kind != TURN, speaker, time)
+            (seq, kind != TURN, speaker, time)
             for seq, kind, speaker, time, count, _ in page
-            for number in range(count)
+            for _ in range(count)
         ]
         data = b"".join(row[-1] for row in page)
         vectors = np.frombuffer(data, np.int8).reshape(len(passages), -1).astype(np.float32)
@@ -105,5 +105,5 @@ class Filing:
         for earlier in self._tables.blocks(layer, block):
             total += np.frombuffer(earlier.summary, np.float32)
         signed = zip(passages, signs_of(vectors), strict=True)
-        self._tables.add_signs(layer, block, ((*row[:3], bits, *row[3:]) for row, bits in signed))
+        self._tables.add_signs(layer, block, ((*row[:2], bits, *row[2:]) for row, bits in signed))
         self._tables.add_to_block(layer, Block(block, len(page), len(passages), total.tobytes()))

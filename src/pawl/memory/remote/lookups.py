@@ -1,19 +1,20 @@
 """What a search asks of the remote index."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pawl.db.database import Row, Value
+from pawl.memory.index.filter import Filter
 from pawl.memory.records import TURN, Transition
 from pawl.memory.remote.blocks import OCCURRENCE, signs_of
 from pawl.memory.remote.tables import SESSION_KEY, Layer
-from pawl.memory.tables import TenantTables
+from pawl.memory.tables import INDEXED_COLUMNS, TRANSITION_COLUMNS, TenantTables
 
-#: A memory is hidden if the last of its transitions of one kind is the one that hides it.
+#: A memory is hidden if the last of its transitions of one kind is the one that hides it,
+#: as in `Index.apply`.
 _LAST = "max(tick) FILTER (WHERE change {})"
 _INVALIDATED = " = ".join(
     _LAST.format(changes)
@@ -23,18 +24,6 @@ _INVALIDATED = " = ".join(
     )
 )
 _ARCHIVED = " = ".join(map(_LAST.format, ("= 'archived'", "IN ('archived', 'unarchived')")))
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Which memories a search may find. An invalidated one it never may."""
-
-    archived: bool = False
-    turns: bool = True
-    #: If there are any, only their turns.
-    speakers: Sequence[str] = ()
-    #: Only those with a later seq.
-    after: int = 0
 
 
 class Prior(NamedTuple):
@@ -135,16 +124,16 @@ class Lookups(TenantTables):
     def memories(self, seqs: Iterable[int], space: str | None) -> list[Row]:
         """As `IndexSource.new_memories` gives them, each with its vectors or None."""
         return self._select(
-            "SELECT seq, kind, session, speaker, time + coalesce(utc_offset, 0), traits, sizes, "
-            "terms, (SELECT vectors FROM memory_vectors v WHERE v.tenant = ?1 AND v.seq = m.seq "
-            "AND encoder = ?3) FROM memories m WHERE tenant = ?1 AND seq = ANY(?2::bigint[])",
+            f"SELECT {INDEXED_COLUMNS}, (SELECT vectors FROM memory_vectors v "
+            "WHERE v.tenant = ?1 AND v.seq = m.seq AND encoder = ?3) "
+            "FROM memories m WHERE tenant = ?1 AND seq = ANY(?2::bigint[])",
             _array(seqs),
             space,
         )
 
     def transitions(self, seqs: Iterable[int]) -> list[Transition]:
         sql = (
-            "SELECT tick, seq, change, other, time, source FROM memory_transitions "
+            f"SELECT {TRANSITION_COLUMNS} FROM memory_transitions "
             "WHERE tenant = ? AND seq = ANY(?::bigint[]) ORDER BY tick"
         )
         return [Transition(*row) for row in self._select(sql, _array(seqs))]

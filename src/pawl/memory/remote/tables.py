@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pawl.db.database import Row
 from pawl.memory.records import TURN
-from pawl.memory.tables import TenantTables
+from pawl.memory.tables import LOCAL_TIME, TenantTables
 
 #: A session's name may be too long for an index.
 SESSION_KEY = "md5(coalesce({}.session, ''))::uuid"
@@ -39,7 +39,6 @@ _DEFINITION = f"""
         layer   INTEGER NOT NULL,
         block   INTEGER NOT NULL,
         seq     BIGINT  NOT NULL,
-        passage INTEGER NOT NULL,
         is_note BOOLEAN NOT NULL,
         signs   "bit"   NOT NULL,
         speaker TEXT COLLATE "C",
@@ -145,7 +144,7 @@ class RemoteTables(TenantTables):
     def vectors(self, space: str, ticks: range, seqs: range) -> list[Row]:
         """Each memory's seq, kind, speaker, time, number of passages and vectors."""
         return self._select(
-            "SELECT seq, kind, speaker, time + coalesce(utc_offset, 0), length(sizes) / 4, vectors "
+            f"SELECT seq, kind, speaker, {LOCAL_TIME}, length(sizes) / 4, vectors "
             "FROM memory_vectors JOIN memories USING (tenant, seq) WHERE tenant = ? "
             f"AND encoder = ? AND {_within('tick', ticks)} AND {_within('seq', seqs)} ORDER BY seq",
             space,

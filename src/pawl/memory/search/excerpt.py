@@ -12,10 +12,11 @@ import numpy as np
 from pawl.db.database import Row
 from pawl.memory.index.bm25 import Corpus, idf, saturated
 from pawl.memory.index.columns import largest, run_starts
+from pawl.memory.index.filter import Filter
 from pawl.memory.index.index import NOBODY, Index
 from pawl.memory.remote.blocks import PASSAGE_BITS
 from pawl.memory.remote.index import RemoteIndex
-from pawl.memory.remote.lookups import Filter, Prior
+from pawl.memory.remote.lookups import Prior
 from pawl.memory.search.features import LAST_PLACE, OFFSETS
 from pawl.memory.search.matching import (
     SHORTLIST,
@@ -44,7 +45,7 @@ def excerpt(
         listed = SHORTLIST + _SPARE * bool(question.periods)
         part.fetch(whole.lookups.nearest(whole.signs, query.whole, prior, wanted, listed))
     index = part.index()
-    seeds = Seeds(index, question, query, admitted(index, wanted), many).rows
+    seeds = Seeds(index, question, query, wanted.mask(index), many).rows
     runs = whole.lookups.around(index.seq.values[seeds], LAST_PLACE + max(OFFSETS), _AROUND)
     part.fetch(seq for before, _, after in runs for seq in (*before[:_AROUND], *after))
     index = part.index()
@@ -56,19 +57,6 @@ def excerpt(
 def worded_excerpt(whole: RemoteIndex, question: Question, wanted: Filter, many: int) -> Index:
     """The memories of the `many` passages that best match the question's words."""
     return _Part(whole, question, wanted, many, with_vectors=False).index()
-
-
-def admitted(index: Index, wanted: Filter) -> np.ndarray:
-    """A mask of the rows that pass a filter."""
-    rows: np.ndarray = ~index.invalidated.values & (wanted.archived | ~index.archived.values)
-    if wanted.after:
-        rows &= index.seq.values > wanted.after
-    if not wanted.turns:
-        rows &= index.is_note.values
-    elif wanted.speakers:
-        speakers = list(map(index.speakers.number, wanted.speakers))
-        rows &= index.is_note.values | np.isin(index.speaker.values, speakers)
-    return rows
 
 
 class _Part:

@@ -18,14 +18,14 @@ from pawl.encoders.encoder import CrossEncoder, Encoder
 from pawl.encoders.hub import EncoderError
 from pawl.memory.index.embedding import OnDemand, encode, space_of
 from pawl.memory.index.encoders import Encoders
+from pawl.memory.index.filter import Filter
 from pawl.memory.index.index import Index
 from pawl.memory.index.source import IndexSource
 from pawl.memory.llm.prompts import MemoryLLM
 from pawl.memory.records import Hit, Record
 from pawl.memory.remote.index import RemoteIndex
-from pawl.memory.remote.lookups import Filter
 from pawl.memory.search.conflicts import can_conflict, newest_first
-from pawl.memory.search.excerpt import admitted, excerpt, worded_excerpt
+from pawl.memory.search.excerpt import excerpt, worded_excerpt
 from pawl.memory.search.features import Candidates, Features, gather
 from pawl.memory.search.matching import QueryVector, WordMatch
 from pawl.memory.search.question import Question, read_question
@@ -103,11 +103,11 @@ class Search:
             query = _query_vector(encoder, question, warnings, by_word=whole.has_notes)
             encoding = time.perf_counter() - encoding
             speakers = whole.speakers.assistants if question.operator == "assistant" else []
-            wanted = Filter(archived, turns, whole.speakers.names(speakers))
+            wanted = Filter(archived, turns, whole.speakers.names(speakers), only=only)
             index = (
                 whole if isinstance(whole, Index) else excerpt(whole, question, query, wanted, many)
             )
-            found = gather(index, question, query, _allowed(index, wanted, only), many)
+            found = gather(index, question, query, wanted.mask(index), many)
             if found:
                 seqs, is_note = index.seq.values[found.rows], index.is_note.values[found.rows]
         if found:
@@ -115,7 +115,7 @@ class Search:
                 arm = "keyword"
             self._score(ranking, found, seqs, is_note, arm, many)
             if settle:
-                self._settle(ranking, arm, many, partial(self._later_notes, whole, wanted, only))
+                self._settle(ranking, arm, many, partial(self._later_notes, whole, wanted))
         ranking.stages["ranking"] = {
             "arm": arm,
             "candidates": len(found.rows) if found else 0,
@@ -134,7 +134,7 @@ class Search:
             languages = self._caught_up(None).languages.copy() if follows else Counter()
         return self.encoders.suited_to(languages)
 
-    def file(self, encoder: Encoder | None) -> None:
+    def update_remote(self, encoder: Encoder | None) -> None:
         """Brings any remote index up to date. If that fails, the next search does it."""
         with self._lock, suppress(StoreError):
             if self.remote and self.remote.is_wanted():
@@ -176,14 +176,10 @@ class Search:
 
     def _caught_up(self, space: str | None) -> Index | RemoteIndex:
         if self.remote and self.remote.is_wanted():
-            try:
+            with suppress(ReadOnly):
                 self._index = self.remote.caught_up(space)
-            except ReadOnly:  # From now on, this process holds the index.
-                self.remote = None
-            except StoreError:  # The server may have restarted in the midst of a transaction.
-                self._index = self.remote.caught_up(space)
-            if self.remote:
                 return self._index
+            self.remote = None  # This role cannot write it, so the process holds the index.
         own = self._index if isinstance(self._index, Index) else Index(self.store)
         try:
             self._index = own.caught_up(space)
@@ -269,9 +265,7 @@ class Search:
             "older": [hit.id for hit in ranking.hits if hit.newer],
         }
 
-    def _later_notes(
-        self, whole: Index | RemoteIndex, wanted: Filter, only: Sequence[int] | None, hit: Hit
-    ) -> list[Hit]:
+    def _later_notes(self, whole: Index | RemoteIndex, wanted: Filter, hit: Hit) -> list[Hit]:
         """The notes stored after a hit that have most of its words."""
         later = replace(wanted, turns=False, after=hit.seq)
         with self._lock:
@@ -279,7 +273,7 @@ class Search:
             index = (
                 whole if isinstance(whole, Index) else worded_excerpt(whole, wording, later, _LATER)
             )
-            rows = WordMatch(index, wording).best_rows(_allowed(index, later, only), _LATER)
+            rows = WordMatch(index, wording).best_rows(later.mask(index), _LATER)
             seqs = index.seq.values[rows]
         return [record.as_hit(0) for record in self.store.at(seqs.tolist()).values()]
 
@@ -340,11 +334,6 @@ def _bearing(features: Features, scores: np.ndarray, is_note: np.ndarray) -> np.
     in_talk = ~is_note & (~is_note & (scores >= _EQUAL)).any()
     bearing: np.ndarray = (touching & (plainly | (scores >= _EQUAL))) | in_talk
     return bearing
-
-
-def _allowed(index: Index, wanted: Filter, only: Sequence[int] | None) -> np.ndarray:
-    rows = admitted(index, wanted)
-    return rows if only is None else rows & np.isin(index.seq.values, only)
 
 
 def _best_first(hits: list[Hit]) -> list[Hit]:
