@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import stat
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
@@ -39,6 +40,8 @@ _INDEX_ENTRY = re.compile(
 #: The attributes under which a file may differ from its blob and still have its size.
 _CONVERSIONS = {"filter", "ident", "working-tree-encoding"}
 _BUILD_OUTPUT = re.compile(r"\.log$|(?:^|/)(?:_?build|dist|out|target|coverage|htmlcov|logs?)/")
+#: Each `lstat` hands Python's lock to another thread, so walks side by side cost more than in turn.
+_WALKING = threading.Lock()
 
 
 class Tracked(NamedTuple):
@@ -102,8 +105,9 @@ class Scanner:
         """The project as it is. `known` has the earlier snapshots, and `versions` all ever seen."""
         if known:
             self._ignored = self._first_ignored | ignored_paths(self._scope.git)
-        walk, ids = self._walk(known, versions, limit), {one.id for one in versions}
-        self.stamps = walk.stamps
+        with _WALKING:
+            walk = self._walk(known, versions, limit)
+        self.stamps, ids = walk.stamps, {one.id for one in versions}
         found = {name: self._known_id(name, stamp, ids) for name, stamp in self.stamps.items()}
         unread = [name for name, one in found.items() if one is None]
         affordable = set(self._affordable(name for name in unread if not self._may_be_lent(name)))

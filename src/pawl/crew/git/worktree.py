@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawl.changes.listing import DATA, OPAQUE, Scope, is_among
-from pawl.changes.tracker import Keep, Tracker
+from pawl.changes.tracker import Change, Keep, Tracker
 from pawl.core.filesystem import remove_tree, write_atomically
 from pawl.crew.git.dependencies import copy_dependencies
 from pawl.crew.git.git import SUBMODULE_MODE, Git, TreeChange
@@ -50,6 +50,7 @@ class Worktree:
         self._given = lane_dir / "given"
         scope = Scope(self.top, self._git, git.repository.common_dir / "objects")
         self._tracker = Tracker(lane_dir, lane_dir, scope, Keep.NOTHING)
+        self._seen: list[Change] = []
 
     def create(self, base: str) -> None:
         """Checks out `base`, in a repository of the lane's own."""
@@ -76,8 +77,11 @@ class Worktree:
         return tree
 
     def ignored_files(self) -> Iterator[str]:
-        """The files that the lane wrote and git ignores, short of what a tool can make again."""
-        for change in self._tracker.all_changes() if self._given.exists() else ():
+        """The files that the lane wrote and git ignores, short of what a tool can make again.
+
+        They are as of the last `snapshot`.
+        """
+        for change in self._seen:
             if change.ignored and change.after and not change.path.endswith("/.git"):
                 top = self.top / change.path
                 within = top.rglob("*") if change.after.mode == DATA else [top]
@@ -102,15 +106,16 @@ class Worktree:
             raise GitError(f"The worktree {self.top} has vanished.")
         if self._given.exists() and not self._tracker.baseline:
             self._tracker.load()
+        self._seen = self._tracker.all_changes() if self._given.exists() else []
         if not (self._given.exists() and self._tracker.record.whole):  # Git's own word must do.
             return self._git.record(one for one in self._git.unrecorded() if one[-1] != "/")
-        given, changes = self._given.read_text(), self._tracker.all_changes()
+        given = self._given.read_text()
         self._git("read-tree", "--reset", given)
         entries = self._git.names("ls-tree", "-rd", given)
         modules = [one.partition("\t")[2] for one in entries if one.startswith(SUBMODULE_MODE)]
         within = {f"{path}/" for path in modules}
         gone, written = list[str](), [*modules, *self._added_by_force()]
-        for one in changes:
+        for one in self._seen:
             if not one.ignored and not is_among(one.path, within):
                 is_file = one.after and one.after.mode not in OPAQUE
                 (written if is_file else gone).append(one.path)
