@@ -163,6 +163,8 @@ def test_a_dropped_test_refutes_when_asked_to():
     ended = verify("--check", PYTEST, "--keep-tests")
     assert ended.returncode == 1
     assert ended.stdout.startswith("Refuted. It drops 1 test that passed.")
+    refused = verify("--static", "--keep-tests")
+    assert (refused.returncode, "--keep-tests runs the tests" in refused.stderr) == (2, True)
 
 
 def test_it_says_when_a_stray_file_keeps_a_branch_from_being_judged():

@@ -56,12 +56,17 @@ class Verifier:
         return report
 
     async def judge(
-        self, check: str | None, *, deep: bool = False, why: str = NO_CHECK
+        self,
+        check: str | None,
+        *,
+        deep: bool = False,
+        keep_tests: bool = False,
+        why: str = NO_CHECK,
     ) -> Judgment:
         """The verdict on the project as it is now.
 
         With no `check` the change is only read, and `why` is the reason if that shows nothing.
-        `deep` also names the hunks that no test notices.
+        `deep` also names the hunks that no test notices. With `keep_tests`, a lost test refutes.
         """
         try:
             difference, installed = await in_thread(self._look)
@@ -84,7 +89,7 @@ class Verifier:
         mask = self._commands.secrets.mask
         findings = _merged(findings, evidence.findings if evidence else [])
         findings = [replace(one, detail=mask(one.detail)) for one in findings]
-        verdict, reason = _weigh(difference, evidence, findings, why)
+        verdict, reason = _weigh(difference, evidence, findings, why, keep_tests)
         judgment = Judgment(verdict, mask(reason), self._base.name, check, findings=findings)
         return (
             replace(judgment, tests=evidence.tests, report=evidence.report)
@@ -131,7 +136,11 @@ def _merged(read: Sequence[Finding], seen: Sequence[Finding]) -> list[Finding]:
 
 
 def _weigh(
-    difference: Difference, evidence: Evidence | None, findings: list[Finding], why: str
+    difference: Difference,
+    evidence: Evidence | None,
+    findings: list[Finding],
+    why: str,
+    keep_tests: bool,
 ) -> tuple[Verdict, str]:
     effects = {one.effect for one in findings}
     if "refutes" in effects:
@@ -145,7 +154,8 @@ def _weigh(
             return Verdict.REFUTED, "The check fails, and it did not before."
         return Verdict.REFUTED, f"It breaks {count(len(tests.broken), 'test')}."
     if tests.lost:
-        return Verdict.UNVERIFIED, f"It drops {count(len(tests.lost), 'test')} that passed."
+        verdict = Verdict.REFUTED if keep_tests else Verdict.UNVERIFIED
+        return verdict, f"It drops {count(len(tests.lost), 'test')} that passed."
     if "doubts" in effects:
         return Verdict.UNVERIFIED, "It needs a person's eye: the tests alone do not settle it."
     if report.exit_code is None:

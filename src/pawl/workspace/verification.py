@@ -36,6 +36,7 @@ async def verify_project(
     base: str | None,
     static: bool,
     deep: bool,
+    keep_tests: bool,
     on_progress: Callable[[str], None],
 ) -> Judgment:
     """Judges the working tree. `given` are those of the `settings` that the caller gave."""
@@ -43,8 +44,11 @@ async def verify_project(
     if unused := [key for key in named if key not in ("check", *_SETTINGS)]:
         raise UsageError(f"Verifying has no use for {unused[0]}. Leave it out.")
     check = settings.check if "check" in named else None
-    if static and deep:
-        raise UsageError("--static runs nothing, and --deep runs the tests. Give only one of them.")
+    if static and (deep or keep_tests):
+        flag = "--deep" if deep else "--keep-tests"
+        raise UsageError(
+            f"--static runs nothing, and {flag} runs the tests. Give only one of them."
+        )
     scope = Scope.under(path_policy_for(project, store, store / "output"), ())
     old = GitBase.at(scope, base) if base is not None else GitBase.default(scope)
     if old.skips_commits:
@@ -63,7 +67,7 @@ async def verify_project(
         on_progress(f"The check is `{(check := found.command)}`, from {found.source}")
     access = replace(rights.access, programs=named_programs(check))
     commands = Commands(access, secrets, store, settings.check_timeout)
-    return await Verifier(old, commands, on_progress).judge(check, deep=deep)
+    return await Verifier(old, commands, on_progress).judge(check, deep=deep, keep_tests=keep_tests)
 
 
 def _projects_check(difference: Difference, settings: Settings) -> Check | None:

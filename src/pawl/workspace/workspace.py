@@ -190,6 +190,7 @@ class Workspace:
         *,
         static: bool = False,
         deep: bool = False,
+        keep_tests: bool = False,
         on_progress: Callable[[str], None] = lambda stage: None,
         **settings: Any,
     ) -> "Judgment":
@@ -198,7 +199,15 @@ class Workspace:
 
         in_force = self._resolve(settings).settings
         return await verify_project(
-            self.project, self.store, in_force, settings, base, static, deep, on_progress
+            self.project,
+            self.store,
+            in_force,
+            settings,
+            base,
+            static,
+            deep,
+            keep_tests,
+            on_progress,
         )
 
     async def stream(

@@ -1,6 +1,5 @@
 """`pawl verify`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -55,7 +54,6 @@ def verify(
     from pawl.cli.foreground import until_signalled
     from pawl.cli.render import verify as render
     from pawl.cli.render.console import complain, json_line
-    from pawl.verify.judgment import Verdict
 
     with place.open() as workspace:
         judgment = until_signalled(
@@ -64,14 +62,13 @@ def verify(
                 check=only_check(check),
                 static=static,
                 deep=deep,
+                keep_tests=keep_tests,
                 on_progress=lambda stage: complain(stage, "dim"),
                 check_timeout=check_timeout,
                 sandbox=sandbox,
                 network=network or None,
             )
         )
-    if keep_tests and judgment.tests.lost:
-        judgment = replace(judgment, verdict=Verdict.REFUTED)
     if as_json or style == "json":
         json_line(judgment.to_dict())
     elif style == "markdown":
