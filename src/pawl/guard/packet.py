@@ -101,6 +101,12 @@ def assess(decision: Decision, routes: Collection[str] = (), *, trail_whole: boo
     )
 
 
+def runs_to_clear(packet: Json) -> Json | None:
+    """The packet's `runs_needed`, unless a measure is already shown to be worse."""
+    is_worse = any(one["status"] == "worse" for one in packet.get("measures", {}).values())
+    return None if is_worse else packet["runs_needed"]
+
+
 def earned(standard: str | None, packet: Json) -> bool:
     """Whether a packet meets the standard that a trial set for its config."""
     if standard == "flawless":

@@ -43,11 +43,11 @@ def _admit(context: Any) -> Iterator[MemoryCalls]:
         caller.need("memory:write")
         if room:
             caller.need_room(room)
-        return caller.workspace.memory
+        return caller.memory
 
     try:
         yield MemoryCalls(
-            lambda: caller.need("memory:read").workspace.memory,
+            lambda: caller.need("memory:read").memory,
             writable,
             lambda text: metered_recall(caller.need("memory:read"), text),
             client_name(context),

@@ -143,6 +143,11 @@ def test_the_harness_entry_point_goes_on_and_says_how(server, flags):
     assert "No sandbox" in finished.stderr
 
 
+def test_an_empty_list_says_if_the_store_is_missing():
+    assert "There is no store at" in pawl_command("runs", "list", "--store", "mistyped").stdout
+    assert not Path("mistyped").exists()
+
+
 def test_runs_are_listed_shown_and_erased(agent, workspace):
     run_id = agent(shell("seq 50000"), done(), instruction="A private matter.").run_id
     listed = pawl_command("runs", "list").stdout.split()

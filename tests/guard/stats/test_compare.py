@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawl.guard import Trace, compare
+from pawl.guard.packet import runs_to_clear
 from tests.support.processes import write_files
 from tests.support.traces import runs
 
@@ -58,6 +59,13 @@ def test_too_little_is_inconclusive_and_says_how_much_more():
         packet = compare(*arms)
         assert (packet.verdict, packet.decided_at) == ("inconclusive", None)
     assert 200 < compare(runs(300, 1), runs(10, 2)).runs_needed.candidate < 800
+
+
+@pytest.mark.parametrize(("factor", "latency"), [(1, "open"), (1.5, "worse")])
+def test_no_number_of_runs_is_said_to_clear_what_is_worse(factor, latency):
+    packet = compare(runs(300, 1, success=0.5), runs(20, 2, success=0.8, factor=factor))
+    assert (packet.measures.latency_ms.status, bool(packet.runs_needed)) == (latency, True)
+    assert bool(runs_to_clear(packet)) == (latency == "open")
 
 
 @pytest.mark.parametrize("paired", [False, True])

@@ -73,10 +73,8 @@ def show_records(
         answer(asdict(record), _described(record), as_json=as_json)
     if not records and not as_json:
         store = workspace.database
-        line(
-            f"There are no {noun} yet."
-            + f" There is no store at {store.name}." * (not store.exists())
-        )
+        missing = "" if store.exists() else f" There is no store at {store.name}."
+        line(f"There are no {noun} yet.{missing}")
 
 
 def _described(record: "RunRecord") -> str:

@@ -163,10 +163,10 @@ def _facts(packet: Json) -> str:
 
 
 def _explanations(packet: Json) -> Iterator[str]:
+    from pawl.guard.packet import runs_to_clear
+
     yield from packet.get("reasons", ())
-    is_worse = any(one["status"] == "worse" for one in packet.get("measures", {}).values())
-    is_whole = not packet.get("missing", {}).get("candidate")
-    if (needed := packet["runs_needed"]) and is_whole and not is_worse:
+    if (needed := runs_to_clear(packet)) and not packet.get("missing", {}).get("candidate"):
         noun = "cases" if packet["paired"] else "scored runs"
         yield (
             f"If nothing has changed, clearing it needs about {needed['candidate']:,} more {noun}, "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pawl.core.intervals import wilson
 from pawl.core.messages import Json
 from pawl.guard.guard import Guard
+from pawl.guard.packet import runs_to_clear
 from pawl.guard.stats.decision import Decision
 from pawl.guard.stats.observations import Arm, by_case, observe, quantile
 from pawl.guard.stats.rules import VERSION, Design, Rule
@@ -27,6 +28,10 @@ class Comparison:
     packet: Json
     labels: tuple[str, str]
     plots: list[Plot]
+
+    @property
+    def runs_needed(self) -> Json | None:
+        return runs_to_clear(self.packet)
 
 
 def compared(guard: Guard, event: Json | None, labels: tuple[str, str]) -> Comparison:
