@@ -137,11 +137,10 @@ class MemoryStore(TenantTables):
 
     def note_recall(self, used: Iterable[int], trace: Json | None) -> None:
         with self.transaction():
-            for seq in used:
+            if rows := ", ".join(f"(?1, {seq:d}, 1, ?2)" for seq in set(used)):
                 self._execute(
-                    "INSERT INTO memory_visits VALUES (?1, ?2, 1, ?3) ON CONFLICT (tenant, seq) "
-                    "DO UPDATE SET visits = memory_visits.visits + 1, visited_at = ?3",
-                    seq,
+                    f"INSERT INTO memory_visits VALUES {rows} ON CONFLICT (tenant, seq) "
+                    "DO UPDATE SET visits = memory_visits.visits + 1, visited_at = ?2",
                     time.time(),
                 )
             if trace:
@@ -371,6 +370,8 @@ class MemoryStore(TenantTables):
         sql += f" AND {key} > ? AND {key} <= ? ORDER BY {key} LIMIT {_PAGE}"
         while page := self._select(sql, *values, after, upto):
             yield page
+            if len(page) < _PAGE:
+                return
             after = page[-1][0]
 
     def _insert(self, table: str, *values: Value) -> None:
