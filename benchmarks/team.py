@@ -33,14 +33,15 @@ CLIENTS, TENANTS, ROUNDS = 50, 5, 10
 LANES, WAIT = 16, 3
 
 
-def load(name: str, store: str) -> None:
-    """Each client sends its next request as soon as it has an answer."""
+def load(name: str, store: str, servers: int = 1) -> None:
+    """Each client sends its next request as soon as it has an answer. A tenant uses all servers."""
     taken: defaultdict[str, list[float]] = defaultdict(list)
-    with pawl.open(store) as workspace, serving("--store", store) as url:
+    with pawl.open(store) as workspace, ExitStack() as stack:
+        urls = [stack.enter_context(serving("--store", store)) for _ in range(servers)]
         tokens = [token_of(workspace, f"t{number}") for number in range(TENANTS)]
 
         def work(number: int) -> None:
-            with client(url, tokens[number % TENANTS]) as http:
+            with client(urls[number // TENANTS % servers], tokens[number % TENANTS]) as http:
                 for turn in range(ROUNDS):
                     text = f"Tenant t{number % TENANTS} holds item i{number}x{turn}."
                     for route, body in (
@@ -52,8 +53,9 @@ def load(name: str, store: str) -> None:
                         http.post(f"/v1/{route}", json=body).raise_for_status()
                         taken[route].append(1000 * (time.perf_counter() - started))
 
-        with client(url, token_of(workspace, "warm")) as http:
-            http.post("/v1/memory/remember", json={"text": "This loads the encoder."})
+        for url in urls:
+            with client(url, token_of(workspace, "warm")) as http:
+                http.post("/v1/memory/remember", json={"text": f"{url} loads its encoder."})
         started = time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as clients:
             list(clients.map(work, range(CLIENTS)))
@@ -107,6 +109,8 @@ def main() -> None:
             return
         load("SQLite", f"{folder}/store")
         load("PostgreSQL", postgres.new_store())
+        load("SQLite, two servers", f"{folder}/shared", servers=2)
+        load("PostgreSQL, two servers", postgres.new_store(), servers=2)
         commit_all()
         one, four = (crew_seconds(postgres.new_store(), workers) for workers in (1, 4))
         print(f"{LANES} lanes of {WAIT} s: {one:.1f} s on one worker, {four:.1f} s on four.")
