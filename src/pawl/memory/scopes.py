@@ -61,10 +61,9 @@ class ScopedMemory(Memory):
 
     def _to_replace(self, memory_id: str) -> Record:
         """A note that is also shared is corrected for everyone."""
-        note = self.get(memory_id)
-        copies = (one for one in self._copies(memory_id) if one.state == "active")
-        shared = next((one for one in copies if one.scope == "shared"), note)
-        return replace(shared, pinned=note.pinned)
+        note = _foremost(copies := self._copies(memory_id))
+        shared = (one for one in copies if one.scope == "shared" and one.state == "active")
+        return replace(next(shared, note), pinned=note.pinned)
 
     def _save(
         self, text: str, kind: str | None, old: Record | None, scope: Scope, by: str | None
@@ -188,8 +187,7 @@ class ScopedMemory(Memory):
             yield from other.select(selection)
 
     def get(self, memory_id: str) -> Record:
-        """Of copies in several scopes, a current one, and of those a pinned one."""
-        return min(self._copies(memory_id), key=lambda one: (one.state != "active", not one.pinned))
+        return _foremost(self._copies(memory_id))
 
     def _forget(self, memory_id: str) -> Forgotten:
         copies = self._copies(memory_id)
@@ -245,3 +243,8 @@ class ScopedMemory(Memory):
         if not (memory := self._others.shared if scope == "shared" else self._others.personal):
             raise UsageError("Shared notes are the default tenant's. Leave out --tenant.")
         return memory.under(lambda: replace(self.policy, librarian="off", max_memories=None))
+
+
+def _foremost(copies: list[Record]) -> Record:
+    """Of a note's copies in several scopes, a current one, and of those a pinned one."""
+    return min(copies, key=lambda one: (one.state != "active", not one.pinned))
