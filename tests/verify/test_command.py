@@ -157,6 +157,15 @@ def test_the_workflow_fails_only_a_refuted_change(tmp_path, old, new, code, verd
     assert (tmp_path / "summary").read_text().startswith(f"### pawl verify: {verdict}\n")
 
 
+@pytest.mark.parametrize(
+    "setting", ["addopts = --strict-markers --strict-config", "filterwarnings = error"]
+)
+def test_a_strict_pytest_is_not_upset_by_being_watched(setting):
+    start({"pytest.ini": f"[pytest]\n{setting}\n"})
+    write_files({"leap.py": FIXED})
+    assert "Verified. It fixes 1 test, and breaks none.\n" in verify("--check", PYTEST).stdout
+
+
 def test_a_dropped_test_refutes_when_asked_to():
     start({"leap.py": FIXED})
     write_files({"leap.py": BUGGY, TESTS: PLAIN})

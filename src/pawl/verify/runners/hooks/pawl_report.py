@@ -77,9 +77,10 @@ class Parts:
         for owner, before in self._before:
             for name, was in before.items():
                 now = vars(owner).get(name, was)
-                function = getattr(now, "__func__", None) or getattr(now, "fget", now)
-                if now is was or not (callable(was) or hasattr(was, "__get__")):
+                # What is unchanged is not touched: `pytest.mark` takes any attribute for a marker.
+                if now is was or not (callable(was) or hasattr(type(was), "__get__")):
                     continue
+                function = getattr(now, "__func__", None) or getattr(now, "fget", now)
                 part, code = f"{owner.__name__}.{name}", getattr(function, "__code__", None)
                 if not code or code.co_filename.startswith("<"):  # A built-in, a mock, or `exec`.
                     writer.add(patch=part, path="", line=0)
