@@ -17,17 +17,28 @@ RIGHT = {
         "1. I read config.py.\n2. 8443 is the port.",
         "<think>80, 443 or 22?</think>8443",
         "It is probably 8443.",
+        "端口是8443。",
     ],
     "1500": ["1,500", "It costs $1,500.00.", "1_500", "1500ms", r"\boxed{1{,}500}"],
     "1,500": ["1500"],
-    "42": ["__42__", "**42**", "_42_", "`42`", "Answer: 42", "$42$"],
+    "42": ["__42__", "**42**", "_42_", "`42`", "Answer: 42", "$42$", "Line 42 is wrong."],
     "5": ["It is 5.", "Five.", "5.0"],
     "0.5": [".5", "0.50"],
     "-5": ["\u22125"],
     "New York": ["NEW\nyork!", "It is **New** York, not Boston.", "New York, USA"],
-    "no": ["No.", "No, it does not."],
-    "__init__": ["It is in `__init__`."],
-    "max_size": ["Set `max_size`."],
+    "no": ["No.", "No, it does not.", "No lock is needed.", "So no it is not."],
+    "__init__": ["It is in `__init__`.", "**__init__**", r"\_\_init\_\_"],
+    "max_size": ["Set `max_size`.", "_max_size_", "max_size is wrong: it should be larger."],
+    "-50": ["The balance is -$50."],
+    "100": ["It must not exceed 100 items."],
+    "2.4.1": ["It is v2.4.1."],
+    "2024-03-15": ["At 2024-03-15T10:00:00Z"],
+    "250 ms": ["It takes 250ms"],
+    "512MB": ["Limit: 512 MB"],
+    "25%": ["25 %", "It is 25 percent."],
+    "北京": ["首都是北京。"],
+    "*.py": ["All of `*.py`."],
+    "utils": ["In utils.py"],
 }
 WRONG = {
     "8443": [
@@ -54,6 +65,14 @@ WRONG = {
     "3.1": ["3.10", "3.1.4"],
     "7": ["007"],
     "yes": ["yesterday", "Yes or no."],
+    "no": ["Yes, it is no longer used.", "Yes, no problem.", "Yes. There is no lock."],
+    "50": ["The balance is -$50."],
+    "C": ["It is written in C++.", "C#"],
+    "blocking": ["non-blocking"],
+    "config.py": ["It's in config.py.bak"],
+    "2.4.1": ["2.4.1-rc1"],
+    "__init__.py": ["It's `init.py`"],
+    "init": ["`__init__`", "_init", "__init__.py"],
     "Paris": ["London or Paris", "Paris, Rome or Oslo", "Rome, Paris, Oslo, Bern", "Not Paris."],
 }
 
@@ -75,11 +94,15 @@ def test_a_denial_a_guess_or_another_value_is_no_answer(answer, wanted):
 def test_values_that_are_all_wanted_are_no_guesses():
     assert holds("80 and 443", "80", ["443"])
     assert holds("grey or gray", "gray", ["grey"])
+    assert holds('{"ports":[80,443]}', "443", ["80"])
 
 
 def test_an_exact_answer_has_nothing_beside_it():
     assert all(is_exactly(one, "1500") for one in ("**1,500**.", "So.\nFinal answer: 1500"))
     assert not is_exactly("1500 or so", "1500")
+    assert is_exactly(r"Final answer: \boxed{\text{Paris}}", "Paris")
+    assert is_exactly("[1,2,3]", "[1, 2, 3]")
+    assert not is_exactly("Final answer: init", "__init__")
 
 
 def test_a_hedge_that_goes_on_to_a_value_is_no_abstention():

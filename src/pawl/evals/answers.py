@@ -4,10 +4,10 @@ A value that is denied, taken back or offered among guesses is not an answer. Th
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Sequence
 from functools import cached_property
 
+from pawl.evals.spelling import NUMBER, TYPOGRAPHY, Span, plain, spans_of
 from pawl.memory.llm import refusals
 
 
@@ -24,22 +24,11 @@ _CANNOT_TELL = _words(
 _ALL_THE_SAME = _words(r"\b(?:but|however|though|although)\b(?:(?!\bno|n't).){0,80}?(?<!\w)\d")
 _OPENING = 300
 
-_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u00a0", "''\"\"- ")
-_MARKUP = re.compile(
-    r"^```\w*$|~~[^~\n]*~~|[*`]+|(?<!\w)_++|(?<!_)_++(?!\w)|\\[()\[\]]", re.MULTILINE
-)
 _THINKING = _words(r"\A\s*<think(?:ing)?>(?s:.*?)</think(?:ing)?>")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
+_LATEX_TEXT = re.compile(r"\\(?:text|math)[a-z]*\{([^{}]*)\}")
 _FINAL = _words(r"(?m)\bfinal answer(?: is\b:?|:)|(?:^|(?<=[.!?] ))[#> ]*answer:|<answer>")
 _LEAD_IN = _words(r"\A(?:the answer is|it is|it's)\b:? *")
-
-_UNITS = r"(?:[kmgt]i?b|[mnu]?s|sec|min|h|px|[kcm]?m|kg|x)\b"
-_NUMBER = _words(
-    r"(?<![\w.])(?<!\d,)(?:(?<![\w)-])-)?"
-    r"(?:\d{1,3}(?:[,_\u202f\u2009]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
-    rf"(?![.,]\d)(?=(?:{_UNITS})|(?!\w))"
-)
-_SPELLED = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
 _BREAK = _words(
     r"[.!?]\s|[,;:]\s|[\n()\u2014\u2013]| - |\b(?:but|and|so|because|since|which|while|whereas)\b"
@@ -50,10 +39,14 @@ _DENIAL = _words(
 )
 _COPULA = _words(r"\b(?:is|are)\b")
 _OPINION = _words(r"\b(?:think|believe|whether|if|that|sure|say)\b")
+_LIMIT = _words(r"\b(?:exceeds?|(?:more|less|fewer|longer|larger) than|above|below|beyond|until)\b")
+_NO_AS_DETERMINER = _words(r"no +(?!(?:it|they|there|the|this|that|I|you|we|because|since)\b)\w")
 _DENIED_AFTER = _words(
-    r"""["']?\?\s+No\b|["']? (?:(?:is|was|would be) (?:wrong|incorrect|false)\b"""
-    r"|(?:is|was)(?:n't| not| no longer) (?:it\b|right|correct|used|the ))"
+    r"""["']?\?\s+No\b|["']? (?:is|was)(?:n't| not| no longer) (?:it\b|right|correct|used|the )"""
 )
+_FAULTED_AFTER = _words(r"""["']? (?:is|was|would be) (?:wrong|incorrect|false)\b""")
+_CODE_NAME = _words(r"[a-z][_/.][a-z]")
+_PLACE = _words(r"\b(?:line|row|column|step|test) \Z")
 _HEDGE = _words(r"\b(?:maybe|perhaps|possibly|could|might|may|guess\w*|either|one of|try)\b")
 _PAST = _words(r"\b(?:thought|says|said|was|were|originally|at first|initially|defaults?)\b")
 _TURN = _words(r"\b(?:but|however|now)\b")
@@ -71,21 +64,19 @@ _BULLET = re.compile(r"(?m)^[ \t]*(?:[-+\u2022]|\d{1,2}[.)])[ \t]+(?=\S)")
 _REACH = 200
 _MAX_MENTIONS = 200
 
-Span = tuple[int, int]
-
 
 def abstains(answer: str) -> bool:
     """Whether an answer's first sentence says that it does not know, and offers nothing else."""
-    opening = re.split(r"(?<=[.!?])\s", answer.strip()[:_OPENING].translate(_TYPOGRAPHY))[0]
+    opening = re.split(r"(?<=[.!?])\s", answer.strip()[:_OPENING].translate(TYPOGRAPHY))[0]
     declines = refusals.judge(opening)[0] == "declined" or _CANNOT_TELL.search(opening)
     return bool(declines) and not _ALL_THE_SAME.search(opening)
 
 
 def final_answer(answer: str) -> str:
     """What follows the last "Final answer:" or the like, or else all of it. Markdown is kept."""
-    text = _THINKING.sub("", answer.translate(_TYPOGRAPHY))
+    text = _THINKING.sub("", answer.translate(TYPOGRAPHY))
     if boxed := _BOXED.findall(text):
-        return str(boxed[-1]).replace("{,}", ",").strip()
+        return _LATEX_TEXT.sub(r"\1", boxed[-1].replace("{,}", ",")).strip()
     bare = re.sub(r"(?i)[*_]{0,2}((?:final )?answer)[*_]{0,2}(:?)[*_]{0,2}(?!\w)", r"\1\2", text)
     bare = re.sub(r"(?im)^#* *final answer *$", "Final answer:", bare)
     *before, last = _FINAL.split(bare)
@@ -94,15 +85,14 @@ def final_answer(answer: str) -> str:
 
 def mentions(answer: str, text: str) -> bool:
     """Whether the text stands anywhere in the answer, as whole words in any case."""
-    return any(_spans(_plain(answer), _plain(text)))
+    return any(spans_of(plain(answer, text), plain(text, text)))
 
 
 def is_exactly(answer: str, wanted: str) -> bool:
     """Whether the final answer is this and no more, but for case, Markdown and a full stop."""
-    wanted = _plain(wanted).strip()
-    whole = _plain(final_answer(answer)).strip()
+    whole, wanted = (plain(one, wanted).strip() for one in (final_answer(answer), wanted))
     for said in (whole, _LEAD_IN.sub("", whole)):
-        for start, end in _spans(said, wanted):
+        for start, end in spans_of(said, wanted):
             if not (said[:start] + said[end:]).strip("\"'.!$ \n"):
                 return True
     return False
@@ -110,10 +100,11 @@ def is_exactly(answer: str, wanted: str) -> bool:
 
 def holds(answer: str, wanted: str, beside: Sequence[str] = ()) -> bool:
     """Whether the final answer commits to `wanted`. Texts in `beside` are no rivals to it."""
-    text, wanted = _BULLET.sub("- ", _plain(final_answer(answer))), _plain(wanted).strip()
-    if not (spans := list(_spans(text, wanted))[-_MAX_MENTIONS:]):
+    text, *accepted = (plain(one, wanted) for one in (final_answer(answer), wanted, *beside))
+    text, wanted = _BULLET.sub("- ", text), accepted[0].strip()
+    if not (spans := list(spans_of(text, wanted))[-_MAX_MENTIONS:]):
         return False
-    reading = _Reading(text, wanted, [wanted, *map(_plain, beside)])
+    reading = _Reading(text, wanted, accepted)
     stated = [span for span in spans if not reading.is_denied(span)]
     firm = [span for span in stated if not reading.is_guess(span)]
     return bool(firm) and not reading.is_taken_back(firm[-1])
@@ -124,15 +115,22 @@ class _Reading:
 
     def __init__(self, text: str, wanted: str, accepted: Sequence[str]) -> None:
         self._text = text
-        self._is_number = bool(_NUMBER.fullmatch(wanted))
-        self._accepted = [span for one in accepted for span in _spans(text, one.strip())]
+        self._wanted = wanted
+        self._is_number = bool(NUMBER.fullmatch(wanted))
+        self._accepted = [span for one in accepted for span in spans_of(text, one.strip())]
         self._starts = {start for start, _ in self._accepted}
 
     def is_denied(self, span: Span) -> bool:
-        *_, rest = parts = _DENIAL.split(self._clause_before(span))
+        if _NO_AS_DETERMINER.match(self._text, span[0]) and self._wanted.casefold() == "no":
+            return bool(self._text[: span[0]].strip())
+        *_, rest = parts = _DENIAL.split(clause := self._clause_before(span))
         # "The port that isn't documented is 8443" denies something else.
         governs = len(parts) > 1 and (_OPINION.search(rest) or not _COPULA.search(rest))
-        return bool(governs or _DENIED_AFTER.match(self._text, span[1]))
+        # "Line 42 is wrong" finds fault with the line, and not with the answer.
+        is_code = _CODE_NAME.search(self._wanted) or _PLACE.search(clause)
+        is_faulted = not is_code and _FAULTED_AFTER.match(self._text, span[1])
+        is_denied_before = governs and not _LIMIT.search(rest)
+        return bool(is_denied_before or is_faulted or _DENIED_AFTER.match(self._text, span[1]))
 
     def is_guess(self, span: Span) -> bool:
         start, end = span
@@ -172,39 +170,8 @@ class _Reading:
         return is_bare and 2 * len(self._starts) < len(items)
 
     def _rivals(self, start: int, end: int) -> list[Span]:
-        found = _NUMBER.finditer(self._text, max(start, 0), end)
+        found = NUMBER.finditer(self._text, max(start, 0), end)
         return [one.span() for one in found if one.start() not in self._starts]
 
     def _clause_before(self, span: Span) -> str:
         return _BREAK.split(self._text[max(span[0] - _REACH, 0) : span[0]])[-1]
-
-
-def _plain(text: str) -> str:
-    """Without Markdown's marks, unless they are all that there is."""
-    text = text.translate(_TYPOGRAPHY)
-    return plain if (plain := _MARKUP.sub("", text)).strip() else text
-
-
-def _spans(text: str, wanted: str) -> Iterator[Span]:
-    if not _NUMBER.fullmatch(wanted):
-        words = r"\s+".join(map(re.escape, wanted.split()))
-        pattern = _words(rf"(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)")
-        yield from (one.span() for one in pattern.finditer(text))
-        return
-    found = [one.span() for one in _NUMBER.finditer(text) if _is_same(one[0], wanted)]
-    if wanted.isdecimal() and len(wanted) < 3 and int(wanted) < len(_SPELLED) and not found:
-        # "one" is more often a pronoun, and "twenty-five" is not five.
-        alone = r"(?=\W*\Z)" * (wanted == "1")
-        spelled = _words(rf"(?<![\w-]){_SPELLED[int(wanted)]}{alone}(?![\w-]| hundred| thousand)")
-        found = [one.span() for one in spelled.finditer(text)]
-    yield from found
-
-
-def _is_same(said: str, wanted: str) -> bool:
-    """By value, but 3.10 may be a version and 007 a code, which 3.1 and 7 are not."""
-    said, wanted = (re.sub(r"[,_\s]", "", one) for one in (said, wanted))
-    value = Decimal(wanted)
-    if said == wanted or Decimal(said) != value:
-        return said == wanted
-    is_padded = any(re.match(r"0\d", one) for one in (said, wanted))
-    return not is_padded and (value == value.to_integral_value() or abs(value) < 1)
