@@ -133,6 +133,21 @@ def test_nor_can_another_agent_that_has_the_users_rights(history, project):
         assert "test_double" not in pawl_command("runs", "show", rollout["agent_run"]).stdout
 
 
+def test_projects_within_a_repository_are_named_and_can_be_mined_apart():
+    git("init", "-q")
+    start = {"api/pyproject.toml": "", "api/calc.py": BUGGY, "web/package.json": "{}"}
+    commit("Start", start | {"api/test_old.py": written_test("calc.double(2), 4")})
+    tests = {"api/test_double.py": written_test("calc.double(5), 10", "calc.double(7), 14")}
+    commit("Multiply when doubling", {"api/calc.py": FIXED} | tests)
+    words = "eval", "mine", "--out", "../evals", "--sandbox", "none"
+    refused = pawl_command(*words)
+    assert refused.returncode == 2
+    assert "api, web" in refused.stderr
+    assert "--project" in refused.stderr
+    found = report_of(*words, "--project", "api", "--check", "python -m unittest")
+    assert len(found["tasks"]) == 1
+
+
 def test_what_cannot_be_mined_or_run_says_why(history):
     missing = pawl_command("eval", "mine", "--out", "x", "--check", "pytestt", "--sandbox", "none")
     assert (missing.returncode, "cannot start" in missing.stderr) == (2, True)
@@ -156,6 +171,9 @@ def test_what_cannot_be_mined_or_run_says_why(history):
         ),
         ("a.rs", "// a", "pub fn halve(x: u8) -> u8 { x / 2 }", "pub fn halve(x: u8) -> u8"),
         ("a.js", "// a", "export const halve = (x) => x / 2", "export const halve = (x)"),
+        ("a.js", "// a", "const h = (x) => x / 2\nmodule.exports = { halve: h }", "export halve"),
+        ("a.js", "// a", "const h = (x) => x / 2\nexport {\n  g,\n  h as halve\n}", "export halve"),
+        ("a.js", "function halve() {}", "function halve() {}\nexport { halve }", "export halve"),
     ],
 )
 def test_the_instruction_has_the_new_names_and_not_their_bodies(path, old, new, named):

@@ -30,6 +30,9 @@ _DECLARATION = re.compile(
     rf"|\s+{_MODIFIERS}(?!(?:if|for|while|switch|catch|return)\b)(?P<d>[\w$]+) ?\([^()]*\).*\{{$"
     r"|\s+(?:pub (?P<e>\w+):|(?P<f>[A-Z]\w*)(?:,?$|\(.*\),$| +[\w*\[=]))"
 )
+#: A JavaScript module's list of exports, and an item of it: `a`, `a: b` or `b as a`.
+_EXPORTS = re.compile(r"(?:\bexports\s*=|\bexport(?: default)?)\s*\{([^{}]*)")
+_EXPORTED = re.compile(r"(?m)(?:^|,)\s*(?:[\w$]+ as )?([\w$]+)\s*(?=[:,]|$)")
 _SAYS_NOTHING = frozenset(
     """a add added address an and bug bugs build change changes chore ci cleanup closes code
     comments commit feat feedback fix fixed fixes fixup for from improve in issue it make minor misc
@@ -106,6 +109,9 @@ def _by_line(source: str) -> Iterator[tuple[str, str]]:
             if line.rstrip().endswith("("):  # Its parameters follow.
                 line = " ".join(lines[number : number + 20])
             yield _head(line), next(filter(None, found.groups()))
+    for listed in _EXPORTS.findall(source):
+        for name in _EXPORTED.findall(re.sub(r"\([^()]*\)|//.*", "", listed)):
+            yield f"export {name}", name
 
 
 def _head(line: str) -> str:

@@ -1,7 +1,9 @@
 """Finding out whether a commit is a task: some test fails before it and passes after, steadily."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from pawl.core.errors import UsageError
 from pawl.core.text import one_line
@@ -19,6 +21,8 @@ from pawl.verify.rust import with_tests_of
 from pawl.verify.trials import to_the_end
 
 _CANNOT_START = (126, 127)
+_MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod")
+_EXCEPTION = re.compile(r"(?m)^(?:E +)?([\w.]*(?:Error|Exception): .*)")
 
 
 @dataclass(frozen=True)
@@ -117,8 +121,16 @@ async def find_check(grader: Grader) -> Check:
     """The check that HEAD's files imply."""
     head = grader.checkout.files("HEAD")
     async with grader.tree() as tree:
-        if found := discover_check(await to_the_end(partial(_difference, tree, head, head))):
-            return found
+        found = discover_check(await to_the_end(partial(_difference, tree, head, head)))
+    inner = sorted({path.parent for path in map(Path, head) if path.name in _MANIFESTS} - {Path()})
+    if found and set(inner).isdisjoint(Path(found.source).parents):
+        return found
+    if inner:
+        named = one_line(", ".join(map(str, inner)), 300)
+        raise UsageError(
+            f"This repository holds projects in folders of their own: {named}. Name one with "
+            "--project, or give the command that runs the tests from its top with --check."
+        )
     raise UsageError("No tests were found. Name the command that runs them with --check.")
 
 
@@ -149,5 +161,7 @@ def _complaint(report: Report) -> str:
     if not report.runners and is_missing and report.exit_code in (1, *_CANNOT_START):
         raise UsageError(f"The check cannot start: {last}. Install it, or correct --check.")
     if failed := report.having(Status.FAILED):
-        return f"{failed[0]}: {one_line(report.tests[failed[0]].message[-300:], 300)}"
+        message = report.tests[failed[0]].message
+        *_, gist = message[-300:], *_EXCEPTION.findall(message)
+        return f"{failed[0]}: {one_line(gist, 300)}"
     return "" if report.passed else last
