@@ -51,6 +51,11 @@ def test_tasks_with_no_score_keep_an_eval_from_being_cleared(rest):
     assert exit_code(compare(whole, finished(["passed"] * 100 + rest))) == 3
 
 
+def test_a_comparison_counts_the_wrong_answers_of_the_tasks_that_it_rates():
+    side = compare(finished(["passed", "wrong", "wrong"]), finished(["passed"] * 2))["a"]
+    assert (side["pass_rate"], side["wrong"]) == (0.5, 1)
+
+
 def test_a_comparison_shows_what_each_took_and_what_it_could_show():
     old, new = (finished(["passed"] * 20, tokens=tokens, steps=2) for tokens in (1000, 30_000))
     text = of_comparison(compare(old, new)).markdown()

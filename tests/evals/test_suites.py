@@ -152,6 +152,31 @@ def test_a_budget_stops_the_eval_and_a_resume_repeats_no_rollout(server, flags):
     assert "generator" in pawl_command("eval", "run", "--resume", "last", "--max-steps", 2).stderr
 
 
+@pytest.mark.parametrize("worker", ["./nope", "nope --fast", "./"])
+def test_a_worker_command_that_cannot_start_gives_no_score(worker):
+    words = "eval", "run", suite(*[matching()] * 2), "--worker-command", worker
+    report = report_of(*words, "--sandbox", "none", code=1)
+    assert (report["stop_reason"], outcomes(report)) == ("command_not_found", ["not_run"] * 2)
+
+
+def test_an_eval_of_a_worker_command_is_resumed(tmp_path):
+    worker = tmp_path / "worker"
+    words = "eval", "run", suite(*[matching()] * 2), "--worker-command", worker
+    assert outcomes(report_of(*words, "--sandbox", "none", code=1)) == ["not_run"] * 2
+    worker.write_text("#!/bin/sh\necho yes\n")
+    worker.chmod(0o755)
+    assert outcomes(report_of("eval", "run", "--resume", "last")) == ["passed"] * 2
+    assert outcomes(report_of("eval", "judge", "last")) == ["passed"] * 2
+
+
+def test_a_suite_or_a_report_that_is_not_there_is_named():
+    Path("folder").mkdir()
+    assert "has no suite.yaml" in pawl_command("eval", "check", "folder").stderr
+    suite(matching(), name="folder/suite.yml", quarantine={"t9": "It is wrong."})
+    assert "no task 't9'" in pawl_command("eval", "check", "folder").stderr
+    assert "no file a.json" in pawl_command("eval", "compare", "a.json", "b.json").stderr
+
+
 def test_a_model_that_is_down_gives_no_score_and_is_not_asked_for_ever(server, flags):
     report = report_of("eval", "run", suite(*[matching()] * 30), *flags, code=1)
     assert (report["stop_reason"], report["summary"]["pass_rate"]) == ("model_error", None)

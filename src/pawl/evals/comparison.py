@@ -110,7 +110,7 @@ def _detectable(tasks: int, rule: Rule) -> float | None:
 
 
 def _side(report: EvalFinished, shared: list[str]) -> Json:
-    """Its resources are the means for a rollout of the shared tasks."""
+    """Its figures are for the shared tasks, but for the counts of rollouts with no score."""
     all_rates, wanted = pass_rates(report.rollouts), set(shared)
     rates = [all_rates[task] for task in shared]
     made = [one for one in report.rollouts if one["task"] in wanted and one["outcome"] in SCORED]
@@ -120,7 +120,8 @@ def _side(report: EvalFinished, shared: list[str]) -> Json:
         "model": report.generator.get("model"),
         "pass_rate": fmean(rates),
         "interval": [round(bound, 4) for bound in wilson(sum(rates), len(rates))],
-        **{name: report.summary[name] for name in ("wrong", "abstained", "unjudged", "not_run")},
+        **{name: sum(one["outcome"] == name for one in made) for name in ("wrong", "abstained")},
+        **{name: report.summary[name] for name in ("unjudged", "not_run")},
         **{name: None if None in own else fmean(own) for name, own in amounts.items()},  # type: ignore[arg-type]
     }
 

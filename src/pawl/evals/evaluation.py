@@ -118,7 +118,7 @@ class Evaluation:
         if made.verdict == "refuted":
             return Grade("wrong", f"Its change was refuted. See `pawl runs show {made.agent_run}`.")
         found = await self.verifiers.verify(task, folder, made.answer, made.diff)
-        if found.outcome == "wrong" and made.stop_reason == "agent_failed":
+        if found.outcome == "wrong" and made.stop_reason in ("agent_failed", "command_not_found"):
             return replace(found, detail=f"{made.detail}\n{found.detail}")
         return found
 
@@ -139,8 +139,10 @@ class Evaluation:
 
         spec, began = self._spec(task, folder), time.monotonic()
         run = await self.run_agent(spec, self.eval_state.budget, hear)
-        # An agent's program fails when its model does. A command's failure is its result.
+        # An agent's program fails when its model does. A command's failure is its result,
+        # once it has started.
         has_crashed = run.stop_reason == "agent_failed" and bool(self.settings.agent)
+        has_crashed |= run.stop_reason == "command_not_found" and not run.diff
         self._errors = self._errors + 1 if has_crashed or run.stop_reason == "model_error" else 0
         if has_crashed or run.stop_reason in _NO_PREDICTION:
             remove_tree(folder)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 STARTER = "starter"
 #: The suite within a folder.
-_IN_FOLDER = "suite.yaml"
+_IN_FOLDER = ("suite.yaml", "suite.yml")
 
 _NAMED = re.compile(r"\$\{?PAWL_VERIFIER\}?\"?/([\w./-]+)(?=[\s\"';]|$)")
 #: A verifier's digest always has these keys, and any other only if it is set.
@@ -180,9 +180,11 @@ class Suite:
 
 def read_suite(given: Path, quarantine: Quarantine, *left_out: Path) -> Suite:
     """The suite in a YAML file, or in a folder. Paths in `left_out` are never copied."""
-    path = given / _IN_FOLDER if (given / _IN_FOLDER).is_file() else given
+    path = next((given / name for name in _IN_FOLDER if (given / name).is_file()), given)
     if str(given) == STARTER and not path.is_file():
         path = Path(__file__).with_name(f"{STARTER}.yaml")
+    if path.is_dir():
+        raise UsageError(f"The folder {path} has no {_IN_FOLDER[0]}. Name the suite's file.")
     top = read_yaml(path)
     suite, home = top.fill(_Suite), absolute(path).parent
     placed = [(task, top.at("tasks", number)) for number, task in enumerate(suite.tasks)]
@@ -221,8 +223,10 @@ def _quarantined(suite: _Suite, top: Placed, home: Path, given: Quarantine) -> d
     own = suite.quarantine if isinstance(suite.quarantine, dict) else {}
     ids = {task.id for task in suite.tasks}
     for name, why in own.items():
-        if not why.strip() or name not in ids:
-            raise top.at("quarantine", name).error("This needs a task's id, and a reason.")
+        if name not in ids:
+            raise top.at("quarantine", name).error(f"There is no task {name!r}.")
+        if not why.strip():
+            raise top.at("quarantine", name).error(f"Give the reason why {name!r} is left out.")
     listed = Quarantine(own)
     return {
         task.id: reason

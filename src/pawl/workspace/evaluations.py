@@ -112,7 +112,7 @@ class Evaluations:
             stored_run = stack.enter_context(open_run(self.log, run_id))
             started = (state := self.eval_state(run_id)).started
             if not generator_of(settings).items() <= started.generator.items() or (
-                "effort" in started.generator and not settings.effort
+                started.generator.get("effort") and not settings.effort
             ):
                 raise UsageError("A resumed eval cannot change its generator. Start a new one.")
             suite = self.read(Path(started.suite))
@@ -166,6 +166,8 @@ class Evaluations:
         """Takes an eval's id, or a file with what `--json` printed."""
         if Path(name).is_file():
             return read_report(Path(name))
+        if Path(name).suffix or "/" in name:
+            raise UsageError(f"There is no file {name}. `pawl eval run --json` prints one.")
         return self.stored_report(self.log.find(name))
 
     def stored_report(self, record: RunRecord) -> EvalFinished:
