@@ -38,6 +38,12 @@ RIGHT = {
     "25%": ["25 %", "It is 25 percent."],
     "北京": ["首都是北京。"],
     "*.py": ["All of `*.py`."],
+    "1500000": ["About 1.5 million.", "1.5e6"],
+    "0.001": ["lr = 1e-3", "1E-03"],
+    "2024": ["On 2024-03-15", "3/15/2024"],
+    "80": ["127.0.0.1:80", "It was changed from 8080 to 80."],
+    "March 15": ["On March 15th."],
+    "15 March": ["The 15th of March"],
     "utils": ["In utils.py"],
 }
 WRONG = {
@@ -61,6 +67,10 @@ WRONG = {
         "18443",
     ],
     "5": [".5", "1.5", "-5", "5.2", "5,000", "twenty-five", "5th"],
+    "1.5": ["1.5 million", "1.5e3"],
+    "2": ["two million"],
+    "15": ["2024-03-15", "At 10:15.", "3/15/2024"],
+    "8080": ["It was changed from 8080 to 8443.", "I moved the port from `8080` to `8443`."],
     "500": ["1,500"],
     "3.1": ["3.10", "3.1.4"],
     "7": ["007"],
@@ -100,6 +110,8 @@ def test_values_that_are_all_wanted_are_no_guesses():
 def test_an_exact_answer_has_nothing_beside_it():
     assert all(is_exactly(one, "1500") for one in ("**1,500**.", "So.\nFinal answer: 1500"))
     assert not is_exactly("1500 or so", "1500")
+    assert is_exactly("Final answer: 1500\n\nLet me know if you need more!", "1500")
+    assert not is_exactly("Final answer: 1500\n\nLet me know if it is 1600.", "1500")
     assert is_exactly(r"Final answer: \boxed{\text{Paris}}", "Paris")
     assert is_exactly("[1,2,3]", "[1, 2, 3]")
     assert not is_exactly("Final answer: init", "__init__")

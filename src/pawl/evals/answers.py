@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from pawl.evals.spelling import NUMBER, TYPOGRAPHY, Span, plain, spans_of
+from pawl.evals.spelling import NUMBER, TYPOGRAPHY, Span, plain, spans_of, undated
 from pawl.memory.llm import refusals
 
 
@@ -29,6 +29,9 @@ _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 _LATEX_TEXT = re.compile(r"\\(?:text|math)[a-z]*\{([^{}]*)\}")
 _FINAL = _words(r"(?m)\bfinal answer(?: is\b:?|:)|(?:^|(?<=[.!?] ))[#> ]*answer:|<answer>")
 _LEAD_IN = _words(r"\A(?:the answer is|it is|it's)\b:? *")
+_SIGN_OFF = _words(
+    r"(?<=[\n.!]) ?(?:let me know|(?:I )?hope th\w+ helps|feel free)[^\d\n]{0,200}\Z"
+)
 
 _BREAK = _words(
     r"[.!?]\s|[,;:]\s|[\n()\u2014\u2013]| - |\b(?:but|and|so|because|since|which|while|whereas)\b"
@@ -45,6 +48,9 @@ _DENIED_AFTER = _words(
     r"""["']?\?\s+No\b|["']? (?:is|was)(?:n't| not| no longer) (?:it\b|right|correct|used|the )"""
 )
 _FAULTED_AFTER = _words(r"""["']? (?:is|was|would be) (?:wrong|incorrect|false)\b""")
+_CHANGED_FROM = _words(
+    r"\b(?:chang|mov|switch|bump|rais|lower|updat|upgrad|renam|increas|reduc)ed\b.*\bfrom \S*\Z"
+)
 _CODE_NAME = _words(r"[a-z][_/.][a-z]")
 _PLACE = _words(r"\b(?:line|row|column|step|test) \Z")
 _HEDGE = _words(r"\b(?:maybe|perhaps|possibly|could|might|may|guess\w*|either|one of|try)\b")
@@ -90,7 +96,8 @@ def mentions(answer: str, text: str) -> bool:
 
 def is_exactly(answer: str, wanted: str) -> bool:
     """Whether the final answer is this and no more, but for case, Markdown and a full stop."""
-    whole, wanted = (plain(one, wanted).strip() for one in (final_answer(answer), wanted))
+    final = _SIGN_OFF.sub("", final_answer(answer))
+    whole, wanted = (plain(one, wanted).strip() for one in (final, wanted))
     for said in (whole, _LEAD_IN.sub("", whole)):
         for start, end in spans_of(said, wanted):
             if not (said[:start] + said[end:]).strip("\"'.!$ \n"):
@@ -115,6 +122,7 @@ class _Reading:
 
     def __init__(self, text: str, wanted: str, accepted: Sequence[str]) -> None:
         self._text = text
+        self._undated = undated(text)
         self._wanted = wanted
         self._is_number = bool(NUMBER.fullmatch(wanted))
         self._accepted = [span for one in accepted for span in spans_of(text, one.strip())]
@@ -130,7 +138,9 @@ class _Reading:
         is_code = _CODE_NAME.search(self._wanted) or _PLACE.search(clause)
         is_faulted = not is_code and _FAULTED_AFTER.match(self._text, span[1])
         is_denied_before = governs and not _LIMIT.search(rest)
-        return bool(is_denied_before or is_faulted or _DENIED_AFTER.match(self._text, span[1]))
+        is_replaced = _CHANGED_FROM.search(clause) and self._text.startswith(" to ", span[1])
+        is_denied_after = is_faulted or is_replaced or _DENIED_AFTER.match(self._text, span[1])
+        return bool(is_denied_before or is_denied_after)
 
     def is_guess(self, span: Span) -> bool:
         start, end = span
@@ -170,7 +180,7 @@ class _Reading:
         return is_bare and 2 * len(self._starts) < len(items)
 
     def _rivals(self, start: int, end: int) -> list[Span]:
-        found = NUMBER.finditer(self._text, max(start, 0), end)
+        found = NUMBER.finditer(self._undated, max(start, 0), end)
         return [one.span() for one in found if one.start() not in self._starts]
 
     def _clause_before(self, span: Span) -> str:
