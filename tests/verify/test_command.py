@@ -166,6 +166,15 @@ def test_a_strict_pytest_is_not_upset_by_being_watched(setting):
     assert "Verified. It fixes 1 test, and breaks none.\n" in verify("--check", PYTEST).stdout
 
 
+@pytest.mark.parametrize("option", ["--stepwise", "--last-failed"])
+def test_a_pytest_that_remembers_failures_still_runs_every_test(option):
+    hopeless = "def test_hopeless():\n    assert 1 == 2\n"
+    start({"pytest.ini": f"[pytest]\naddopts = {option}\n", "tests/test_a.py": hopeless})
+    subprocess.run(PYTEST, shell=True, capture_output=True, check=False)
+    write_files({"leap.py": FIXED})
+    assert "It fixes 1 test, and breaks none." in verify("--check", PYTEST).stdout
+
+
 def test_a_dropped_test_refutes_when_asked_to():
     start({"leap.py": FIXED})
     write_files({"leap.py": BUGGY, TESTS: PLAIN})

@@ -25,6 +25,7 @@ def pytest_configure(config: Any) -> None:
     is_worker = hasattr(config, "workerinput")
     if is_worker or INSIDE not in os.environ:
         config.option.maxfail = 0
+        config.option.stepwise = config.option.stepwise_skip = config.option.stepwise_reset = False
         config.option.continue_on_collection_errors = True
         if (only := selection()) is not None:
             config.pluginmanager.register(Selector(config, only))
