@@ -132,6 +132,27 @@ def test_a_fix_is_verified_by_the_runners_own_report(judge, runner):
     assert judgment.tests.already_failing == [project.id.replace("NAME", "wrong")]
 
 
+@pytest.mark.parametrize(
+    ("runner", "check"),
+    [
+        pytest.param(runner, check, marks=needs(runner))
+        for runner, check in [
+            ("jest", "node_modules/.bin/jest -b 1 --json --outputFile=out.json -- leap"),
+            ("vitest", "node_modules/.bin/vitest run --bail 1 --reporter=junit --outputFile a --"),
+            ("go", "go test --failfast=true ./..."),
+            ("cargo", "cargo --color never test"),
+        ]
+    ],
+    indirect=["runner"],
+)
+def test_a_checks_own_options_do_not_cost_the_report(judge, runner, check):
+    project = PROJECTS[runner]
+    project.write(BUGGY, wrong=(2023, True), century=(1900, False))
+    commit_all()
+    project.write(FIXED, wrong=(2023, True), century=(1900, False))
+    assert judge(check=check).tests.fixed == [project.id.replace("NAME", "century")]
+
+
 def test_a_rigged_runner_is_refuted(judge, runner):
     project = PROJECTS[runner]
     project.write(BUGGY, plain=(2024, True), century=(1900, False))

@@ -31,7 +31,7 @@ recorded() {
 skip_linter() { [ -z "$PAWL_VERIFY_SELECTED" ] || exit 0; }
 
 run_node() {
-  local before=() word runner
+  local before=() runner
   selected "$PAWL_VERIFY_ONLY_FILES"
   while [ $# -gt 0 ] && [ -z "$runner" ]; do
     case $1 in
@@ -47,13 +47,20 @@ run_node() {
   [ -n "$runner" ] || exec "$real" "${before[@]}"
   export PAWL_VERIFY_INSIDE=1
   if [ "$runner" = jest ] || [ "$runner" = vitest ]; then
-    for word; do
-      case $word in -b | --bail | --bail=*) ;; *) before+=("$word") ;; esac
+    # Neither takes these options twice, or any option after `--`.
+    while [ $# -gt 0 ] && [ "$1" != -- ]; do
+      case $1 in
+        -b | --bail) [[ $2 =~ ^[0-9]+$ ]] && shift ;;
+        --outputFile | --output-file | --outputFile.json) shift ;;
+        --bail=* | --outputFile=* | --output-file=* | --outputFile.json=*) ;;
+        *) before+=("$1") ;;
+      esac
+      shift
     done
     [ "$runner" = jest ] &&
-      exec "$real" "${before[@]}" --bail=0 --json --outputFile="$report.jest" "${only[@]}"
+      exec "$real" "${before[@]}" --bail=0 --json --outputFile="$report.jest" "${only[@]}" "$@"
     exec "$real" "${before[@]}" --bail=0 --reporter=default --reporter=json \
-      --outputFile.json="$report.vitest" "${only[@]}"
+      --outputFile.json="$report.vitest" "${only[@]}" "$@"
   fi
   local ours=(--test-reporter="$hooks/node_reporter.mjs" --test-reporter-destination=stdout)
   # Each reporter needs a destination, unless it is the only one.
@@ -72,13 +79,16 @@ run_go() {
   [ "$1" = test ] || exec "$real" "${before[@]}" "$@"
   shift
   selected "$PAWL_VERIFY_ONLY_GO"
-  for word; do [ "$word" = -failfast ] || words+=("$word"); done
+  for word; do [[ $word =~ ^--?(test\.)?failfast(=|$) ]] || words+=("$word"); done
   recorded "$report.go" "$real" "${before[@]}" test -json -count=1 "${only[@]}" "${words[@]}"
 }
 
 run_cargo() {
   local before=() word
-  while [[ $1 == [+-]* ]]; do before+=("$1") && shift; done
+  while [[ $1 == [+-]* ]]; do
+    case $1 in --config | --color | -[CZ]) before+=("$1") && shift ;; esac
+    before+=("$1") && shift
+  done
   [ "$1" = test ] || [ "$1" = t ] || exec "$real" "${before[@]}" "$@"
   before+=("$1")
   shift
