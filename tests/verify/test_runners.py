@@ -139,17 +139,18 @@ def test_a_fix_is_verified_by_the_runners_own_report(judge, runner):
         for runner, check in [
             ("jest", "node_modules/.bin/jest -b 1 --json --outputFile=out.json -- leap"),
             ("vitest", "node_modules/.bin/vitest run --bail 1 --reporter=junit --outputFile a --"),
-            ("go", "go test --failfast=true ./..."),
-            ("cargo", "cargo --color never test"),
+            ("go", "GOFLAGS=-failfast go test --failfast=true ./..."),
+            ("cargo", "cargo --color never test -- --format terse"),
         ]
     ],
     indirect=["runner"],
 )
 def test_a_checks_own_options_do_not_cost_the_report(judge, runner, check):
     project = PROJECTS[runner]
-    project.write(BUGGY, wrong=(2023, True), century=(1900, False))
+    tests = {"always_wrong": (2023, True), "century": (1900, False)}
+    project.write(BUGGY, **tests)
     commit_all()
-    project.write(FIXED, wrong=(2023, True), century=(1900, False))
+    project.write(FIXED, **tests)
     assert judge(check=check).tests.fixed == [project.id.replace("NAME", "century")]
 
 

@@ -80,11 +80,12 @@ run_go() {
   shift
   selected "$PAWL_VERIFY_ONLY_GO"
   for word; do [[ $word =~ ^--?(test\.)?failfast(=|$) ]] || words+=("$word"); done
-  recorded "$report.go" "$real" "${before[@]}" test -json -count=1 "${only[@]}" "${words[@]}"
+  recorded "$report.go" "$real" "${before[@]}" test -json -count=1 -failfast=false \
+    "${only[@]}" "${words[@]}"
 }
 
 run_cargo() {
-  local before=() word
+  local before=() words=()
   while [[ $1 == [+-]* ]]; do
     case $1 in --config | --color | -[CZ]) before+=("$1") && shift ;; esac
     before+=("$1") && shift
@@ -93,8 +94,15 @@ run_cargo() {
   before+=("$1")
   shift
   [[ " $* " == *" --no-fail-fast "* ]] || before+=(--no-fail-fast)
+  while [ $# -gt 0 ] && [ "$1" != -- ]; do words+=("$1") && shift; done
+  # libtest takes neither of these twice.
+  while [ $# -gt 0 ]; do
+    case $1 in --format | -Z) shift ;; --format=* | -Z*) ;; *) words+=("$1") ;; esac
+    shift
+  done
   export PAWL_VERIFY_RUSTDOC=${RUSTDOC:-rustdoc} RUSTDOC=$hooks/libtest/rustdoc
-  exec "$real" "${before[@]}" --config "target.'cfg(all())'.runner=['$hooks/libtest/run']" "$@"
+  exec "$real" "${before[@]}" --config "target.'cfg(all())'.runner=['$hooks/libtest/run']" \
+    "${words[@]}"
 }
 
 if [ -z "$PAWL_VERIFY_INSIDE" ]; then
