@@ -27,6 +27,8 @@ def test_nothing_goes_without_a_yes_and_both_limits_must_hold(workspace):
     said = pawl_command("runs", "prune").stdout
     assert ("To erase: 3 runs." in said, "Pass --yes" in said) == (True, True)
     assert report_of("runs", "prune", "--keep", 1)["runs"][0] == "10-days"
+    assert report_of("runs", "prune", "--older-than", "10 weeks")["runs"] == ["90-days"]
+    assert "is no age" in pawl_command("runs", "prune", "--older-than", "", "--yes").stderr
     assert len(left(workspace.runs)) == 5
     assert report_of("runs", "prune", "--keep", 4, "--older-than", 5, "-y")["runs"] == ["90-days"]
     assert "Erased 3 runs." in pawl_command("runs", "prune", "--older-than", 5, "--yes").stdout

@@ -19,8 +19,8 @@ def moment_of(text: str | None, *, end: bool = False) -> float | None:
     if not text:
         return None
     spelled = text.strip().lower()
-    if age := _AGE.fullmatch(spelled):
-        return time.time() - int(age[1]) * DAYS[age[2][0]] * DAY
+    if _AGE.fullmatch(spelled):
+        return time.time() - days_of(spelled) * DAY
     try:
         if re.fullmatch(NAMED_DAY, spelled):
             return start_of(spelled) + DAY * end
@@ -30,6 +30,16 @@ def moment_of(text: str | None, *, end: bool = False) -> float | None:
             f"{error}. Give a date such as 2024-03-15, or an age such as 7d."
         ) from error
     return seconds + DAY * (end and ":" not in text and not seconds % DAY)
+
+
+def days_of(text: str) -> float:
+    """A number of days, or an age like `2w`."""
+    spelled = text.strip().lower()
+    if age := _AGE.fullmatch(spelled):
+        return int(age[1]) * DAYS[age[2][0]]
+    if not re.fullmatch(r"\d{0,5}\.?\d{1,5}", spelled):
+        raise UsageError(f"{text!r} is no age. Give a number of days, or an age such as 2w.")
+    return float(spelled)
 
 
 def start_of(day: str) -> float:

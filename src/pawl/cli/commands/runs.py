@@ -117,8 +117,8 @@ def prune(
         int | None, Option(metavar="N", min=0, help="Spare the latest N of each kind.")
     ] = None,
     older_than: Annotated[
-        float | None,
-        Option(metavar="DAYS", min=0, help=f"Default: {_PRUNED_DAYS}, unless --keep is given."),
+        str | None,
+        Option(metavar="AGE", help=f"Days, or such as 2w. Without --keep, {_PRUNED_DAYS} days."),
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     as_json: AsJson = False,
@@ -126,9 +126,10 @@ def prune(
 ) -> None:
     """Erase old runs, crews and evals, after a preview. Memory and trails stay."""
     from pawl.cli.render.progress import ProgressLine
+    from pawl.formats.typed_times import days_of
     from pawl.workspace import pruning
 
-    days = older_than if older_than is not None else _PRUNED_DAYS * (keep is None)
+    days = days_of(older_than) if older_than is not None else _PRUNED_DAYS * (keep is None)
     found = plan = pruning.plan_pruning(workspace, keep or 0, days)
     if not as_json:
         _preview(plan)
