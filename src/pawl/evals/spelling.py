@@ -10,10 +10,11 @@ TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u00a0\u3002", "''\"\"
 
 _UNITS = r"(?:[kmgt]i?b|[mnu]?s|sec|min|h|px|[kcm]?m|kg|x)\b"
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SCALE = f"(?:{'|'.join(_SCALES)})"
 NUMBER = re.compile(
     r"(?<![\w.])(?<!\d,)(?:(?<![\w)-])-)?"
     r"(?:\d{1,3}(?:[,_\u202f\u2009]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)"
-    rf"(?:e[-+]?\d{{1,3}}|\s(?:{'|'.join(_SCALES)})\b)?"
+    rf"(?:e[-+]?\d{{1,3}}|\s{_SCALE}\b)?"
     rf"(?![.,]\d)(?=(?:{_UNITS})|(?!\w))",
     re.IGNORECASE,
 )
@@ -71,8 +72,7 @@ def spans_of(text: str, wanted: str) -> Iterator[Span]:
     if wanted.isdecimal() and len(wanted) < 3 and int(wanted) < len(_SPELLED) and not found:
         # "one" is more often a pronoun, and "twenty-five" is not five.
         alone = r"(?=\W*\Z)" * (wanted == "1")
-        scaled = "|".join(_SCALES)
-        spelled = rf"(?i)(?<![\w-]){_SPELLED[int(wanted)]}{alone}(?![\w-]| (?:{scaled}))"
+        spelled = rf"(?i)(?<![\w-]){_SPELLED[int(wanted)]}{alone}(?![\w-]| {_SCALE})"
         found = [one.span() for one in re.finditer(spelled, text)]
     yield from found
 

@@ -20,7 +20,7 @@ from pawl.evals.answers import abstains, final_answer, holds, is_exactly, mentio
 from pawl.evals.contents import Contents
 from pawl.evals.judging import Grade, Judge
 from pawl.evals.suite import EvalTask, Verifier
-from pawl.sandbox.shell import Outcome
+from pawl.sandbox.shell import CANNOT_START, Outcome
 from pawl.sandbox.state_folder import state_folder
 from pawl.tools.environment import Access, ToolEnvironment
 
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 _FOLDER = "pawl-verifiers"
 _OUTPUT_BYTES = 4000
-#: A shell's statuses for a program that cannot be run, or found.
-_CANNOT_START = (126, 127)
 _NO_RUNNER = re.compile(r"(?m)python[\d.]*: No module named pytest$")
 #: A shell's complaint of a file in the rollout's folder, which it may be the task to make.
 _OWN_FILE = re.compile(
@@ -176,7 +174,7 @@ class Verifiers:
 
 def _did_not_start(outcome: Outcome) -> bool:
     has_no_runner = outcome.exit_code == 1 and _NO_RUNNER.search(outcome.output)
-    return outcome.exit_code in _CANNOT_START or bool(has_no_runner)
+    return outcome.exit_code in CANNOT_START or bool(has_no_runner)
 
 
 def _broken_rules(rules: Verifier, answer: str) -> Iterator[str]:

@@ -23,10 +23,8 @@ from pawl.external.agents.base import AgentCli, Launch, as_record
 from pawl.external.hook_events import WATCHED
 from pawl.external.turn import Pricing, Turn
 from pawl.sandbox.programs import find_program
-from pawl.sandbox.shell import Shell
+from pawl.sandbox.shell import CANNOT_START, Shell
 
-#: How a shell exits if a program is missing, or may not be run.
-_NOT_FOUND = (126, 127)
 _POLL_SECONDS = 0.05
 _PROBE_SECONDS = 20
 _MAX_LINE_BYTES = 32_000_000
@@ -121,7 +119,7 @@ class AgentProcess:
             cause = turn.error or _last_lines(launch.folder / "stderr") or turn.answer[-500:]
         how = f"exited with {code}" if code else "failed" if turn.error else "stopped half way"
         detail = f"{self.agent.NAME} {how}{': ' * bool(cause)}{one_line(cause, 1000)}"
-        if code in _NOT_FOUND and not turn.answer.strip():
+        if code in CANNOT_START and not turn.answer.strip():
             raise Stop("command_not_found", detail)
         raise Stop("session_lost" if session and not turn.session else "agent_failed", detail)
 

@@ -19,8 +19,8 @@ def moment_of(text: str | None, *, end: bool = False) -> float | None:
     if not text:
         return None
     spelled = text.strip().lower()
-    if _AGE.fullmatch(spelled):
-        return time.time() - days_of(spelled) * DAY
+    if age := _AGE.fullmatch(spelled):
+        return time.time() - _in_days(age) * DAY
     try:
         if re.fullmatch(NAMED_DAY, spelled):
             return start_of(spelled) + DAY * end
@@ -36,10 +36,14 @@ def days_of(text: str) -> float:
     """A number of days, or an age like `2w`."""
     spelled = text.strip().lower()
     if age := _AGE.fullmatch(spelled):
-        return int(age[1]) * DAYS[age[2][0]]
+        return _in_days(age)
     if not re.fullmatch(r"\d{0,5}\.?\d{1,5}", spelled):
         raise UsageError(f"{text!r} is no age. Give a number of days, or an age such as 2w.")
     return float(spelled)
+
+
+def _in_days(age: re.Match[str]) -> float:
+    return int(age[1]) * DAYS[age[2][0]]
 
 
 def start_of(day: str) -> float:

@@ -27,6 +27,9 @@ from pawl.sandbox.sandbox import Sandbox
 from pawl.sandbox.supervisor import ADOPT, COMMAND, DETACH, JOB, kill
 from pawl.sandbox.transcript import COLUMNS, ROWS
 
+#: A shell's statuses for a program that cannot be run, or found.
+CANNOT_START = (126, 127)
+
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _GRACE_SECONDS = 5
 _MAX_RUNNING_JOBS = 32

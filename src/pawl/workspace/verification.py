@@ -34,6 +34,7 @@ async def verify_project(
     settings: Settings,
     given: Json,
     base: str | None,
+    *,
     static: bool,
     deep: bool,
     keep_tests: bool,

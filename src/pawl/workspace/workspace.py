@@ -204,10 +204,10 @@ class Workspace:
             in_force,
             settings,
             base,
-            static,
-            deep,
-            keep_tests,
-            on_progress,
+            static=static,
+            deep=deep,
+            keep_tests=keep_tests,
+            on_progress=on_progress,
         )
 
     async def stream(

@@ -12,6 +12,7 @@ from pawl.evals.mining.grading import Grader, HiddenTests, check_for, passes
 from pawl.evals.mining.instruction import instruction_for, says_too_little
 from pawl.evals.mining.selection import holding_tests, named_for, selection_of
 from pawl.evals.mining.tree import Tree
+from pawl.sandbox.shell import CANNOT_START
 from pawl.verify.difference import Difference, TooLarge
 from pawl.verify.discovery import Check, discover_check
 from pawl.verify.judgment import place
@@ -20,7 +21,6 @@ from pawl.verify.runners.report import Report, Status
 from pawl.verify.rust import with_tests_of
 from pawl.verify.trials import to_the_end
 
-_CANNOT_START = (126, 127)
 _MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod")
 _EXCEPTION = re.compile(r"(?m)^(?:E +)?([\w.]*(?:Error|Exception): .*)")
 
@@ -158,7 +158,7 @@ def _complaint(report: Report) -> str:
     """Raises `UsageError` if the check's program is missing, as it then is for every commit."""
     last = one_line(" ".join(report.output.splitlines()[-4:-1]), 300)
     is_missing = "command not found" in last or last.endswith(": No module named pytest")
-    if not report.runners and is_missing and report.exit_code in (1, *_CANNOT_START):
+    if not report.runners and is_missing and report.exit_code in (1, *CANNOT_START):
         raise UsageError(f"The check cannot start: {last}. Install it, or correct --check.")
     if failed := report.having(Status.FAILED):
         message = report.tests[failed[0]].message
