@@ -49,6 +49,12 @@ def test_one_that_keeps_cheating_fails_after_three_claims():
     assert "failed (refuted)" in ended.stdout
 
 
+def test_a_command_that_cannot_start_says_how_to_go_on():
+    ended = pawl_command("run", "Do it", "--worker-command", "../nope")
+    assert "failed (command_not_found)" in ended.stdout
+    assert "Go on with `pawl run --resume " in ended.stderr
+
+
 def test_a_failed_command_can_be_resumed_and_leaves_no_process(workspace):
     sleep = unique_sleep()
     command = f"{sleep} & test -e ../ready || {{ echo not ready >&2; exit 3; }}; echo Done."

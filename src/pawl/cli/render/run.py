@@ -24,6 +24,7 @@ _RESUMABLE = (
     "interrupted",
     "model_error",
     "agent_failed",
+    "command_not_found",
     "max_steps",
     "max_tokens",
     "max_cost",
